@@ -1,0 +1,128 @@
+package gencode
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+type certainty int
+
+const (
+	no certainty = iota
+	maybe
+	yes
+)
+
+// fits tells whether an image's architecture suits the target's GPU, whatever
+// its version or compression.
+func fits(image Image, target Target) certainty {
+	code, gpu := image.Arch.Capability, target.Arch.Capability
+	switch {
+	case code == gpu:
+		return yes
+	case code > gpu:
+		return no
+	case image.Kind != SASS && image.Arch.Variant == Plain:
+		return yes
+	case code == thorBefore13 && gpu == thorFrom13:
+		return maybe
+	case image.Arch.Variant == Specific || code.Major() != gpu.Major():
+		return no
+	}
+	return crossesMinors(code.Generation(), gpu.Generation(), target)
+}
+
+// crossesMinors applies the Jetson exceptions to code for a lower minor.
+func crossesMinors(code, gpu Generation, target Target) certainty {
+	have := target.DriverCUDA()
+	lifted := func(g Generation) bool { return !g.isolatedUntil.IsZero() && !have.Before(g.isolatedUntil) }
+	switch {
+	case code.isolated && lifted(code):
+		// Only nvlink is known to accept this; no driver has been seen to.
+		return maybe
+	case code.isolated:
+		return no
+	case gpu.isolated && !lifted(gpu):
+		return no
+	default:
+		return yes
+	}
+}
+
+func doubtAbout(image Image, target Target) string {
+	if image.Arch.Capability == thorBefore13 {
+		return fmt.Sprintf("it has %s, Thor's name before CUDA 13, and whether a driver that reports 11.0 takes that is undocumented", image)
+	}
+	return fmt.Sprintf("it has %s, which is Jetson code, and whether %s runs that on %s is undocumented",
+		image, target.driverLabel(), target.Arch.Capability)
+}
+
+// describeMismatch says what a module holds and why none of it suits the GPU.
+func describeMismatch(images []Image, target Target) string {
+	var holdings []string
+	for _, form := range []struct {
+		kind  Kind
+		label string
+	}{{SASS, "SASS"}, {PTX, "PTX"}, {LTO, "LTO-IR"}} {
+		if found := sortedArchs(images, form.kind); len(found) > 0 {
+			holdings = append(holdings, form.label+" for "+joinWords(found))
+		}
+	}
+	if len(holdings) == 0 {
+		return "it has no images"
+	}
+	verdict := "none of these runs"
+	if len(images) == 1 {
+		verdict = "that does not run"
+	}
+	reason := fmt.Sprintf("it has %s; %s on %s", strings.Join(holdings, ", and "), verdict, target.Arch.Capability)
+	if miss := nearMiss(images, target); miss != "" {
+		reason += " (" + miss + ")"
+	}
+	return reason
+}
+
+// nearMiss explains the image that a reader would most expect to run.
+func nearMiss(images []Image, target Target) string {
+	gpu := target.Arch.Capability
+	ordered := slices.SortedFunc(slices.Values(images), func(a, b Image) int { return b.Arch.Compare(a.Arch) })
+	for _, image := range ordered {
+		code := image.Arch.Capability
+		switch {
+		case code > gpu:
+		case image.Kind == LTO && fits(image, target) == yes:
+			return "no driver loads LTO-IR; it needs a device link"
+		case image.Arch.Variant == Specific:
+			return fmt.Sprintf("%s is architecture-specific: it fits %s only", image, code)
+		case code.Major() == gpu.Major() && code.Generation().isolated:
+			return fmt.Sprintf("%s is Jetson code, which does not serve other GPUs", image)
+		case code.Major() == gpu.Major() && !gpu.Generation().isolatedUntil.IsZero():
+			return fmt.Sprintf("a Jetson takes desktop SASS only from CUDA %s", gpu.Generation().isolatedUntil)
+		case code.Major() == gpu.Major() && gpu.Generation().isolated:
+			return "a Jetson does not take desktop SASS"
+		case image.Arch.Variant == Family:
+			return fmt.Sprintf("%s fits the %d.x family only", image, code.Major())
+		}
+	}
+	if lowest := ordered[len(ordered)-1].Arch.Capability; lowest > gpu {
+		return "its lowest image is for " + lowest.String()
+	}
+	return ""
+}
+
+// joinWords lists items as prose does: "a, b and c".
+func joinWords[T fmt.Stringer](items []T) string {
+	var text strings.Builder
+	for i, item := range items {
+		switch {
+		case i == 0:
+		case i == len(items)-1:
+			text.WriteString(" and ")
+		default:
+			text.WriteString(", ")
+		}
+		text.WriteString(item.String())
+	}
+	return text.String()
+}

@@ -1,0 +1,79 @@
+package gencode
+
+import (
+	_ "embed"
+	"slices"
+	"strconv"
+	"sync"
+)
+
+//go:embed data/capabilities.tsv
+var capabilityTable string
+
+// A Generation holds what the tables know about one compute capability.
+type Generation struct {
+	Capability Capability
+
+	// Name is the microarchitecture, such as "Ampere", or empty when the
+	// tables lack the capability.
+	Name string
+
+	// FirstCUDA and LastToolkit bound the toolkits that build it. The driver
+	// of FirstCUDA is its first. LastToolkit is zero while it is current.
+	FirstCUDA, LastToolkit Version
+
+	// LastDriverCUDA is the CUDA release of its last driver, or zero.
+	LastDriverCUDA Version
+
+	firstSpecific, firstFamily Version
+	isolated                   bool
+	isolatedUntil              Version
+}
+
+var generations = sync.OnceValue(func() []Generation {
+	var all []Generation
+	for row := range rows(capabilityTable) {
+		generation := Generation{
+			Capability:     Capability(cell(row[0], strconv.Atoi)),
+			Name:           row[1],
+			FirstCUDA:      cell(row[2], ParseVersion),
+			LastToolkit:    cell(row[3], ParseVersion),
+			LastDriverCUDA: cell(row[4], ParseVersion),
+			firstSpecific:  cell(row[5], ParseVersion),
+			firstFamily:    cell(row[6], ParseVersion),
+			isolated:       row[7] != "",
+		}
+		if row[7] != "always" {
+			generation.isolatedUntil = cell(row[7], ParseVersion)
+		}
+		all = append(all, generation)
+	}
+	return all
+})
+
+// Generations returns the known compute capabilities, oldest first.
+func Generations() []Generation { return slices.Clone(generations()) }
+
+// Generation returns the facts about c. For a capability that the tables
+// lack, only the Capability field is set.
+func (c Capability) Generation() Generation {
+	for _, generation := range generations() {
+		if generation.Capability == c {
+			return generation
+		}
+	}
+	return Generation{Capability: c}
+}
+
+// firstToolkit returns the first toolkit that builds a, or zero when unknown.
+func (a Arch) firstToolkit() Version {
+	generation := a.Capability.Generation()
+	switch a.Variant {
+	case Specific:
+		return generation.firstSpecific
+	case Family:
+		return generation.firstFamily
+	default:
+		return generation.FirstCUDA
+	}
+}

@@ -1,0 +1,175 @@
+package gencode
+
+import (
+	_ "embed"
+	"slices"
+	"strconv"
+	"sync"
+)
+
+//go:embed data/releases.tsv
+var releaseTable string
+
+//go:embed data/runtimes.tsv
+var runtimeTable string
+
+// A Release is a CUDA release that the embedded tables know.
+type Release struct {
+	Version Version
+	ISA     Version // of the PTX that it writes, and the newest that its driver reads
+
+	// MaxGCC and MaxClang are the newest host compiler majors, or 0 when unknown.
+	MaxGCC, MaxClang int
+
+	// HasToolkit is false for a release that was a driver only.
+	HasToolkit bool
+
+	// OnCondaForge reports whether conda-forge packages its nvcc.
+	OnCondaForge bool
+
+	branch int
+	first  driverPair
+}
+
+type driverPair struct{ linux, windows Driver }
+
+func (p driverPair) on(system OS) Driver {
+	if system == Windows {
+		return p.windows
+	}
+	return p.linux
+}
+
+var releases = sync.OnceValue(func() []Release {
+	var all []Release
+	for row := range rows(releaseTable) {
+		all = append(all, Release{
+			Version:      cell(row[0], ParseVersion),
+			ISA:          cell(row[1], ParseVersion),
+			branch:       cell(row[2], strconv.Atoi),
+			first:        driverPair{cell(row[3], ParseDriver), cell(row[4], ParseDriver)},
+			MaxGCC:       cell(row[5], strconv.Atoi),
+			MaxClang:     cell(row[6], strconv.Atoi),
+			HasToolkit:   row[7] != "no",
+			OnCondaForge: row[7] == "conda",
+		})
+	}
+	return all
+})
+
+var runtimeFloors = sync.OnceValue(func() map[int]driverPair {
+	floors := map[int]driverPair{}
+	for row := range rows(runtimeTable) {
+		floors[cell(row[0], strconv.Atoi)] = driverPair{cell(row[1], ParseDriver), cell(row[2], ParseDriver)}
+	}
+	return floors
+})
+
+// Releases returns the known CUDA releases, oldest first.
+func Releases() []Release { return slices.Clone(releases()) }
+
+func newestRelease() Release { return releases()[len(releases())-1] }
+
+func findRelease(version Version) (Release, bool) {
+	i := slices.IndexFunc(releases(), func(r Release) bool { return r.Version == version })
+	if i < 0 {
+		return Release{}, false
+	}
+	return releases()[i], true
+}
+
+func branchOf(version Version) int {
+	release, _ := findRelease(version)
+	return release.branch
+}
+
+// CUDA returns the newest release that the driver is known to support.
+func (d Driver) CUDA(system OS) Version {
+	for _, release := range slices.Backward(releases()) {
+		if d.reaches(release.first.on(system), release.branch) {
+			return release.Version
+		}
+	}
+	// Older than every row, yet declared: not the zero value.
+	return Version{Major: 3, Minor: 2}
+}
+
+func (d Driver) reaches(first Driver, branch int) bool {
+	return d.Compare(first) >= 0 || d.isBareBranch() && d.Major() >= branch
+}
+
+// FirstDriver returns the driver that came with a CUDA release, or zero when
+// the tables lack that release.
+func FirstDriver(cuda Version, system OS) Driver {
+	release, _ := findRelease(cuda)
+	return release.first.on(system)
+}
+
+func describeDriverFor(cuda Version, system OS) string {
+	if first := FirstDriver(cuda, system); !first.IsZero() {
+		return "driver " + first.String() + " (CUDA " + cuda.String() + ") or later"
+	}
+	return "a driver for CUDA " + cuda.String() + " or later"
+}
+
+// Since CUDA 13.0 (ISA 9.0) the two numberings advance in step, which carries
+// both conversions past the end of the table.
+const cudaMinusISA = 4
+
+// isaOf returns the newest PTX ISA that a CUDA release writes and reads.
+func isaOf(cuda Version) Version {
+	if newestRelease().Version.Before(cuda) {
+		return Version{cuda.Major - cudaMinusISA, cuda.Minor}
+	}
+	for _, release := range slices.Backward(releases()) {
+		if !cuda.Before(release.Version) {
+			return release.ISA
+		}
+	}
+	return Version{Major: 1}
+}
+
+// ReleaseOfISA returns the first CUDA release that reads PTX of this version.
+func ReleaseOfISA(isa Version) Version {
+	for _, release := range releases() {
+		if !release.ISA.Before(isa) {
+			return release.Version
+		}
+	}
+	return Version{isa.Major + cudaMinusISA, isa.Minor}
+}
+
+// outrunsTables reports whether the driver may support more than DriverCUDA says.
+func (t Target) outrunsTables() bool {
+	return t.CUDA.IsZero() && t.Driver.Major() > newestRelease().branch
+}
+
+// oldestCUDAFor returns the release whose driver is the oldest that runs the
+// runtime and the SASS of a toolkit.
+func oldestCUDAFor(toolkit Version) Version {
+	if toolkit.Major < 11 {
+		return toolkit
+	}
+	return Version{Major: toolkit.Major}
+}
+
+// runsToolkit reports whether the target's declared driver runs the runtime
+// and the SASS of a toolkit.
+func (t Target) runsToolkit(toolkit Version) bool {
+	have := t.DriverCUDA()
+	if !have.Before(toolkit) {
+		return true
+	}
+	if have.Before(oldestCUDAFor(toolkit)) {
+		return false
+	}
+	floor := runtimeFloors()[toolkit.Major].on(t.OS)
+	return !t.CUDA.IsZero() || t.Driver.isBareBranch() || t.Driver.Compare(floor) >= 0
+}
+
+func describeDriverToRun(toolkit Version, system OS) string {
+	if floor, ok := runtimeFloors()[toolkit.Major]; ok {
+		return "driver " + floor.on(system).String() + " or later"
+	}
+	return describeDriverFor(oldestCUDAFor(toolkit), system)
+}

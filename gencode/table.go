@@ -1,0 +1,42 @@
+package gencode
+
+import (
+	"iter"
+	"strings"
+)
+
+// rows yields the cells of an embedded table, without comments and blank lines.
+// A "-" cell is yielded empty.
+func rows(table string) iter.Seq[[]string] {
+	return func(yield func([]string) bool) {
+		for line := range strings.Lines(table) {
+			line = strings.TrimRight(line, "\r\n")
+			if line == "" || line[0] == '#' {
+				continue
+			}
+			cells := strings.Split(line, "\t")
+			for i, cell := range cells {
+				if cell == "-" {
+					cells[i] = ""
+				}
+			}
+			if !yield(cells) {
+				return
+			}
+		}
+	}
+}
+
+// cell parses one cell; an empty cell is the zero value. The tables are part
+// of the program, so a bad cell is a programming error.
+func cell[T any](text string, parse func(string) (T, error)) T {
+	var value T
+	if text == "" {
+		return value
+	}
+	value, err := parse(text)
+	if err != nil {
+		panic("gencode: embedded table: " + err.Error())
+	}
+	return value
+}

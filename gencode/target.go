@@ -1,0 +1,172 @@
+package gencode
+
+import (
+	"fmt"
+	"strings"
+)
+
+// An OS is the operating system that a driver runs on. The zero value is Linux.
+type OS string
+
+// The systems, which number their drivers differently.
+const (
+	Linux   OS = "linux"
+	Windows OS = "windows"
+)
+
+// ParseOS reads "linux" or "windows".
+func ParseOS(text string) (OS, error) {
+	switch system := OS(strings.ToLower(strings.TrimSpace(text))); system {
+	case Linux, Windows:
+		return system, nil
+	}
+	return "", fmt.Errorf("%q is not an operating system with CUDA drivers; write \"linux\" or \"windows\" (also for WSL)", text)
+}
+
+// A Via is a layer between a program and its GPU.
+type Via string
+
+// The layers that change what device code is usable.
+const (
+	Direct   Via = ""
+	Cricket  Via = "cricket"
+	GPGPUSim Via = "gpgpu-sim"
+)
+
+// ParseVia reads "cricket" or "gpgpu-sim".
+func ParseVia(text string) (Via, error) {
+	switch via := Via(strings.ToLower(strings.TrimSpace(text))); via {
+	case Cricket, GPGPUSim:
+		return via, nil
+	}
+	return "", fmt.Errorf("%q is not a known virtualiser or simulator; write \"cricket\" or \"gpgpu-sim\"", text)
+}
+
+// A Target is a GPU with the driver that it runs under.
+type Target struct {
+	// Name labels the target in messages and rules.
+	Name string
+
+	// Model is the product's name, or empty for a target given by number.
+	Model string
+
+	// Arch is the GPU's capability. A variant asks the planner for such code.
+	Arch Arch
+
+	// Driver is the oldest driver, or zero when none is declared.
+	Driver Driver
+
+	// CUDA is the newest CUDA release that the driver supports. When it is
+	// zero, it is looked up from Driver.
+	CUDA Version
+
+	OS  OS
+	Via Via
+
+	// Local marks a GPU of this machine. Its driver is exact, not a floor,
+	// and the planner serves it as far as it can.
+	Local bool
+}
+
+// String describes the target as messages do: "inference" (T4, sm_75, driver 535).
+func (t Target) String() string {
+	var details []string
+	if t.Model != "" && !strings.EqualFold(t.Model, t.Name) {
+		details = append(details, t.Model)
+	}
+	if t.Local {
+		details = append(details, "this machine")
+	}
+	if t.Name != "" && t.Name != t.Arch.String() {
+		details = append(details, t.Arch.String())
+	}
+	if !t.Driver.IsZero() {
+		details = append(details, t.driverLabel())
+	} else if !t.CUDA.IsZero() {
+		details = append(details, "driver for CUDA "+t.CUDA.String())
+	}
+	if t.Via != Direct {
+		details = append(details, "via "+string(t.Via))
+	}
+	label := t.Arch.String()
+	if t.Name != "" {
+		label = fmt.Sprintf("%q", t.Name)
+	}
+	if len(details) == 0 {
+		return label
+	}
+	return label + " (" + strings.Join(details, ", ") + ")"
+}
+
+func (t Target) driverLabel() string {
+	switch {
+	case t.Driver.IsZero():
+		return "a driver for CUDA " + t.CUDA.String()
+	case t.OS == Windows:
+		return "Windows driver " + t.Driver.String()
+	default:
+		return "driver " + t.Driver.String()
+	}
+}
+
+// DriverCUDA returns the newest CUDA release that the target's driver is
+// known to support, or zero when the target declares no driver.
+func (t Target) DriverCUDA() Version {
+	if !t.CUDA.IsZero() || t.Driver.IsZero() {
+		return t.CUDA
+	}
+	return t.Driver.CUDA(t.OS)
+}
+
+// RaiseDriver lifts a floor that predates the GPU to the GPU's first driver.
+func (t Target) RaiseDriver() Target {
+	first := t.Arch.Capability.Generation().FirstCUDA
+	if have := t.DriverCUDA(); have.IsZero() || !have.Before(first) {
+		return t
+	}
+	t.Driver, t.CUDA = FirstDriver(first, t.OS), Version{}
+	if t.Driver.IsZero() {
+		t.CUDA = first
+	}
+	return t
+}
+
+// CheckDriver reports a driver that cannot run the GPU at all, because it
+// predates the GPU or has dropped it.
+func (t Target) CheckDriver() error {
+	have := t.DriverCUDA()
+	if have.IsZero() || t.Local || t.Via == GPGPUSim {
+		return nil
+	}
+	generation := t.Arch.Capability.Generation()
+	if have.Before(generation.FirstCUDA) {
+		return fmt.Errorf("%s predates %s GPUs (%s), which need %s", t.driverLabel(),
+			generation.Name, t.Arch.Capability, describeDriverFor(generation.FirstCUDA, t.OS))
+	}
+	if last := generation.LastDriverCUDA; !last.IsZero() && last.Before(have) {
+		return fmt.Errorf("%s has dropped %s GPUs (%s); their last driver branch is %d", t.driverLabel(),
+			generation.Name, t.Arch.Capability, branchOf(last))
+	}
+	return nil
+}
+
+// Jetson Thor reports 10.1 up to CUDA 12.9 and 11.0 from CUDA 13.
+const (
+	thorBefore13 Capability = 101
+	thorFrom13   Capability = 110
+)
+
+// Under resolves a GPU that CUDA releases number differently, for code from
+// the given toolkit. Targets given by number, and all others, stay as they are.
+func (t Target) Under(toolkit Version) Target {
+	isThor := t.Arch.Capability == thorBefore13 || t.Arch.Capability == thorFrom13
+	if !isThor || t.Model == "" || t.Local {
+		return t
+	}
+	if !toolkit.IsZero() && toolkit.Major < 13 && t.DriverCUDA().Major < 13 {
+		t.Arch.Capability = thorBefore13
+		return t
+	}
+	t.Arch.Capability = thorFrom13
+	return t.RaiseDriver()
+}
