@@ -1,0 +1,79 @@
+// Package cache keeps small results between runs. Every failure is a miss: an
+// unwritable or damaged cache costs time and never changes an answer.
+package cache
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/gogpu/gogpu/internal/atomicfile"
+)
+
+// Root returns gogpu's cache folder, which may not exist yet.
+func Root() (string, error) {
+	if dir := os.Getenv("GOGPU_CACHE"); dir != "" {
+		return filepath.Abs(dir)
+	}
+	dir, err := os.UserCacheDir()
+	if err != nil {
+		return "", fmt.Errorf("no cache folder: %w; set GOGPU_CACHE to a writable folder", err)
+	}
+	return filepath.Join(dir, "gogpu"), nil
+}
+
+// A Store holds values of one type, in one subfolder of the cache.
+type Store[T any] struct{ dir string }
+
+// Open returns the store with the given name. Give it a new name when T changes shape.
+func Open[T any](name string) Store[T] {
+	root, err := Root()
+	if err != nil {
+		return Store[T]{}
+	}
+	return Store[T]{filepath.Join(root, name)}
+}
+
+// Load returns the value saved under key.
+func (s Store[T]) Load(key string) (value T, found bool) {
+	if s.dir == "" {
+		return value, false
+	}
+	content, err := os.ReadFile(filepath.Join(s.dir, key))
+	if err != nil {
+		return value, false
+	}
+	sum, body, _ := bytes.Cut(content, []byte("\n"))
+	return value, string(sum) == Key(key, string(body)) && json.Unmarshal(body, &value) == nil
+}
+
+// Save stores value under key, if it can.
+func (s Store[T]) Save(key string, value T) {
+	body, err := json.Marshal(value)
+	if s.dir == "" || err != nil || os.MkdirAll(s.dir, 0o777) != nil {
+		return
+	}
+	_ = atomicfile.WriteUnsynced(filepath.Join(s.dir, key), append([]byte(Key(key, string(body))+"\n"), body...))
+}
+
+// Key digests its parts into a file name.
+func Key(parts ...string) string {
+	digest := sha256.New()
+	for _, part := range parts {
+		_, _ = fmt.Fprintf(digest, "%d:%s", len(part), part)
+	}
+	return hex.EncodeToString(digest.Sum(nil)[:16])
+}
+
+// Stamp returns text that changes when the file at path is replaced or edited.
+func Stamp(path string) string {
+	info, err := os.Stat(path)
+	if err != nil {
+		return path + " absent"
+	}
+	return fmt.Sprint(path, " ", info.Size(), " ", info.ModTime().UnixNano(), " ", identity(info))
+}
