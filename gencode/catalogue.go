@@ -1,0 +1,164 @@
+package gencode
+
+import (
+	"cmp"
+	_ "embed"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/agnivade/levenshtein"
+)
+
+//go:embed data/gpus.tsv
+var gpuTable string
+
+// A GPU is a product of the catalogue.
+type GPU struct {
+	// Name is the model without maker, memory size or form factor, such as
+	// "A100" or "RTX 4090". LookupGPU finds the same GPU by it.
+	Name string
+
+	// Capability is 10.1 for Jetson Thor; see [Target.Under].
+	Capability Capability
+}
+
+type model struct {
+	GPU
+	spellings []string // the name first
+}
+
+var models = sync.OnceValue(func() []model {
+	all := make([]model, 0, strings.Count(gpuTable, "\n"))
+	for row := range rows(gpuTable) {
+		spellings := row[1:2:2]
+		if row[2] != "" {
+			spellings = append(spellings, strings.Split(row[2], ",")...)
+		}
+		all = append(all, model{GPU{row[1], Capability(cell(row[0], strconv.Atoi))}, spellings})
+	}
+	return all
+})
+
+const numericForm = `the compute capability, such as "8.6" (nvidia-smi --query-gpu=compute_cap --format=csv prints it)`
+
+// LookupGPU finds a model or a cloud instance type, as people and programs
+// write them: "a100", "NVIDIA A100-SXM4-80GB", "g5.xlarge". It never guesses.
+// The error's first line lists the candidates for an ambiguous name and near
+// names for an unknown one, and its second line is the fix.
+func LookupGPU(name string) (GPU, error) {
+	name = strings.TrimSpace(name)
+	if strings.HasSuffix(name, "...") || strings.HasSuffix(name, "…") {
+		return GPU{}, fmt.Errorf("the GPU name %q is cut short\n  fix: write the whole name (nvidia-smi -L prints it), or %s", name, numericForm)
+	}
+	wanted := parseName(name)
+	found := matchModels(wanted)
+	if len(found) == 0 {
+		if instance, ok := findInstance(name); ok {
+			return instance.lookupGPU(name)
+		}
+		return GPU{}, unknownGPU(name, wanted)
+	}
+	if slices.ContainsFunc(found, func(gpu GPU) bool { return gpu.Capability != found[0].Capability }) {
+		return GPU{}, fmt.Errorf("%q is ambiguous: it could be %s\n  fix: write the full name, or %s", name, listGPUs(found), numericForm)
+	}
+	return found[0], nil
+}
+
+// KnownGPUs returns the models of a capability, best known first.
+func KnownGPUs(capability Capability) []GPU {
+	listedAs := capability
+	if capability == thorFrom13 {
+		listedAs = thorBefore13
+	}
+	var gpus []GPU
+	for _, model := range models() {
+		if model.Capability == listedAs {
+			gpus = append(gpus, GPU{model.Name, capability})
+		}
+	}
+	return gpus
+}
+
+func matchModels(wanted productName) []GPU {
+	if wanted.isTooVague() {
+		return nil
+	}
+	// Every compile looks names up, so only rows with the right number are parsed.
+	number := wanted.number()
+	var found []GPU
+	for _, model := range models() {
+		if slices.ContainsFunc(model.spellings, func(spelling string) bool {
+			return strings.Contains(spelling, number) && wanted.fits(parseName(spelling), model.Capability)
+		}) {
+			found = append(found, model.GPU)
+		}
+	}
+	return found
+}
+
+func unknownGPU(name string, wanted productName) error {
+	near := nearModels(wanted)
+	if len(near) == 0 {
+		return fmt.Errorf("%q is not a known NVIDIA GPU or cloud instance type\n  fix: write a model such as \"A100\", or %s", name, numericForm)
+	}
+	return fmt.Errorf("%q is not a known GPU; did you mean %s?\n  fix: write the model's name, or %s", name, listGPUs(near), numericForm)
+}
+
+// nearModels returns the models that a name may be a slip for, best first.
+func nearModels(wanted productName) []GPU {
+	const maxSuggestions = 5
+	type scored struct {
+		GPU
+		distance int
+	}
+	var near []scored
+	for _, model := range models() {
+		known := parseName(model.Name)
+		distance := min(
+			levenshtein.ComputeDistance(wanted.core, known.core),
+			levenshtein.ComputeDistance(wanted.core, strings.Join(known.series, "")+known.core))
+		if isTransposition(wanted.core, known.core) || known.number() == wanted.number() && known.number() != "" && strings.HasPrefix(wanted.core, known.core) {
+			distance = min(distance, 1)
+		}
+		if wanted.core == "" || distance > max(1, len(wanted.core)/3) {
+			continue
+		}
+		// Among equally near names, those of the same series come first.
+		distance *= 2
+		if !wanted.isInSeriesOf(known, model.Capability) {
+			distance++
+		}
+		near = append(near, scored{model.GPU, distance})
+	}
+	slices.SortStableFunc(near, func(a, b scored) int { return cmp.Compare(a.distance, b.distance) })
+	var gpus []GPU
+	for _, candidate := range near[:min(len(near), maxSuggestions)] {
+		gpus = append(gpus, candidate.GPU)
+	}
+	return gpus
+}
+
+// isTransposition reports whether two neighbouring characters were swapped.
+func isTransposition(a, b string) bool {
+	for i := 1; i < len(a) && len(a) == len(b); i++ {
+		if a[:i-1]+a[i:i+1]+a[i-1:i]+a[i+1:] == b {
+			return true
+		}
+	}
+	return false
+}
+
+func listGPUs(gpus []GPU) string {
+	names := make([]string, len(gpus))
+	for i, gpu := range gpus {
+		names[i] = fmt.Sprintf("%q (%s)", gpu.Name, gpu.Capability)
+	}
+	last := len(names) - 1
+	if last == 0 {
+		return names[0]
+	}
+	return strings.Join(names[:last], ", ") + " or " + names[last]
+}
