@@ -1,0 +1,104 @@
+package toolchain
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/gogpu/gogpu/gencode"
+	"github.com/gogpu/gogpu/internal/text"
+)
+
+// ErrNotFound is wrapped by the error of [Find] when no toolkit will do.
+var ErrNotFound = errors.New("no CUDA toolkit")
+
+// A Found is a file that the search took for an nvcc.
+type Found struct {
+	// Path is the file as its source names it, before links are resolved.
+	Path   string
+	Source Source
+
+	// Toolkit is nil when the file is not a working nvcc, and Err says why.
+	Toolkit *Toolkit
+	Err     error
+}
+
+// Find returns the first toolkit that meets the constraint. It looks at
+// GOGPU_NVCC, CUDA_HOME, CUDA_PATH, PATH, the usual install folders, and the
+// toolkits from [Install]. GOGPU_TOOLKIT_DIRS, a path list of globs, replaces
+// the usual folders.
+//
+// A GOGPU_NVCC that does not work is an error. Other such files are passed
+// over, as are compile caches and gogpu itself under nvcc's name.
+func Find(constraint gencode.Constraint) (*Toolkit, error) {
+	if os.Getenv(describingVariable) != "" {
+		return nil, errNested
+	}
+	var passed []Found
+	for found := range candidates() {
+		found.describe()
+		switch {
+		case found.Err == nil && constraint.Allows(found.Toolkit.Version):
+			return found.Toolkit, nil
+		case found.Err != nil && found.Source == FromGogpuNVCC:
+			return nil, fmt.Errorf("GOGPU_NVCC names %s, which is not a working nvcc: %w\n  fix: set GOGPU_NVCC to a toolkit's bin/nvcc, or unset it",
+				text.Printable(found.Path), found.Err)
+		case errors.Is(found.Err, errNoAnswer):
+			return nil, fmt.Errorf("cannot use %s (from %s): %w\n  fix: try again, or name another nvcc in GOGPU_NVCC",
+				text.Printable(found.Path), found.Source, found.Err)
+		}
+		passed = appendNew(passed, found)
+	}
+	return nil, notFound(constraint, passed)
+}
+
+// List returns every candidate of [Find] in its order, each toolkit once.
+func List() []Found {
+	var all []Found
+	for found := range candidates() {
+		found.describe()
+		all = appendNew(all, found)
+	}
+	return all
+}
+
+func (f *Found) describe() {
+	if f.Toolkit, f.Err = describe(f.Path); f.Err == nil {
+		f.Toolkit.Source = f.Source
+	}
+}
+
+func appendNew(all []Found, found Found) []Found {
+	isSame := func(other Found) bool {
+		return other.Path == found.Path || other.Toolkit != nil && found.Toolkit != nil && other.Toolkit.NVCC == found.Toolkit.NVCC
+	}
+	if slices.ContainsFunc(all, isSame) {
+		return all
+	}
+	return append(all, found)
+}
+
+func notFound(constraint gencode.Constraint, passed []Found) error {
+	var message strings.Builder
+	install := "gogpu toolkit install"
+	if constraint.IsZero() {
+		message.WriteString("found: no nvcc in GOGPU_NVCC, CUDA_HOME, CUDA_PATH, PATH or the usual install folders")
+	} else {
+		fmt.Fprintf(&message, "meets toolkit = %q", constraint)
+		install += " " + constraint.String()
+	}
+	for _, found := range passed {
+		if found.Err != nil {
+			fmt.Fprintf(&message, "\n  %s (from %s) is passed over: %v", text.Printable(found.Path), found.Source, found.Err)
+		} else {
+			fmt.Fprintf(&message, "\n  %s (from %s) is CUDA %s", text.Printable(found.Path), found.Source, found.Toolkit.Version)
+		}
+	}
+	needs := ""
+	if _, err := findInstaller(); err != nil {
+		needs = "install micromamba, mamba or conda and "
+	}
+	return fmt.Errorf("%w %s\n  fix: %srun `%s`, or install NVIDIA's CUDA Toolkit and set GOGPU_NVCC to its nvcc", ErrNotFound, &message, needs, install)
+}

@@ -1,0 +1,156 @@
+package toolchain
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"github.com/gogpu/gogpu/gencode"
+	"github.com/gogpu/gogpu/internal/atomicfile"
+	"github.com/gogpu/gogpu/internal/cache"
+)
+
+// completeName marks a finished install. A conda prefix cannot be built
+// elsewhere and renamed, because its files hold its path.
+const completeName = ".gogpu-complete"
+
+const licence = "NVIDIA's licence, the CUDA Toolkit End User License Agreement: https://docs.nvidia.com/cuda/eula/"
+
+// Install puts a toolkit from conda-forge into gogpu's cache folder, where
+// [Find] sees it, with micromamba, mamba or conda. It returns at once when that
+// version is already there. The licence notice and the installer's output go to
+// progress.
+func Install(ctx context.Context, version gencode.Version, progress io.Writer) (*Toolkit, error) {
+	dir, err := installDir()
+	if err != nil {
+		return nil, err
+	}
+	prefix := filepath.Join(dir, "cuda-"+version.String())
+	if toolkit, ok := finished(prefix); ok {
+		return toolkit, nil
+	}
+	installer, err := findInstaller()
+	if err != nil {
+		return nil, err
+	}
+	lock, err := lockInstalls(ctx, dir, progress)
+	if err != nil {
+		return nil, fmt.Errorf("cannot install into %s: %w\n  fix: set GOGPU_CACHE to a writable folder", dir, err)
+	}
+	defer lock.Close()
+	if toolkit, ok := finished(prefix); ok {
+		return toolkit, nil
+	}
+	fmt.Fprintf(progress, "gogpu: installing CUDA %s from conda-forge into %s, with %s\n  using it means accepting %s\n",
+		version, prefix, filepath.Base(installer), licence)
+	toolkit, err := create(ctx, installer, prefix, version, progress)
+	if err != nil {
+		_ = os.RemoveAll(prefix)
+		return nil, fmt.Errorf("installing CUDA %s failed: %w\n  fix: check the network and the free space, and that conda-forge has this version: %s search -c conda-forge cuda-nvcc-impl",
+			version, err, filepath.Base(installer))
+	}
+	return toolkit, nil
+}
+
+func installDir() (string, error) {
+	root, err := cache.Root()
+	return filepath.Join(root, "toolkits"), err
+}
+
+// installed returns the nvcc of each finished install, newest first.
+func installed() []string {
+	dir, err := installDir()
+	if err != nil {
+		return nil
+	}
+	entries, _ := os.ReadDir(dir)
+	var paths []string
+	for _, entry := range entries {
+		if prefix := filepath.Join(dir, entry.Name()); exists(filepath.Join(prefix, completeName)) {
+			paths = append(paths, nvccUnder(prefix))
+		}
+	}
+	slices.SortFunc(paths, newestFirst)
+	return paths
+}
+
+func finished(prefix string) (*Toolkit, bool) {
+	if !exists(filepath.Join(prefix, completeName)) {
+		return nil, false
+	}
+	toolkit, err := describeInstall(prefix)
+	return toolkit, err == nil
+}
+
+// describeInstall also checks the parts that builds need besides nvcc.
+func describeInstall(prefix string) (*Toolkit, error) {
+	toolkit, err := Describe(nvccUnder(prefix))
+	if err != nil {
+		return nil, err
+	}
+	dirs := slices.Concat(toolkit.IncludeDirs, toolkit.LibDirs)
+	for _, name := range []string{"cuda_runtime.h", "cub/cub.cuh", "libcudart_static.a", "libcudadevrt.a"} {
+		if !slices.ContainsFunc(dirs, func(dir string) bool { return exists(filepath.Join(dir, name)) }) {
+			return nil, fmt.Errorf("the packages lack %s", name)
+		}
+	}
+	toolkit.Source = FromInstall
+	return toolkit, nil
+}
+
+func findInstaller() (string, error) {
+	// A shell that has conda as a function names the program in a variable.
+	for _, name := range []string{"micromamba", "mamba", "conda", os.Getenv("MAMBA_EXE"), os.Getenv("CONDA_EXE")} {
+		if path, err := exec.LookPath(name); err == nil {
+			return path, nil
+		}
+	}
+	return "", errors.New("installing a toolkit needs micromamba, mamba or conda, and none is on PATH\n" +
+		"  fix: install micromamba (one file, no root needed: https://mamba.readthedocs.io), or install NVIDIA's CUDA Toolkit and set GOGPU_NVCC to its nvcc")
+}
+
+// lockInstalls takes one lock for all versions, since they share a package cache.
+func lockInstalls(ctx context.Context, dir string, progress io.Writer) (*flock.Flock, error) {
+	if err := os.MkdirAll(dir, 0o777); err != nil {
+		return nil, err
+	}
+	lock := flock.New(filepath.Join(dir, "install.lock"))
+	if locked, err := lock.TryLock(); locked || err != nil {
+		return lock, err
+	}
+	fmt.Fprintln(progress, "gogpu: waiting for another toolkit install")
+	_, err := lock.TryLockContext(ctx, 100*time.Millisecond)
+	return lock, err
+}
+
+func create(ctx context.Context, installer, prefix string, version gencode.Version, progress io.Writer) (*Toolkit, error) {
+	// The mark goes first, so that a half-removed install is not found either.
+	_ = os.Remove(filepath.Join(prefix, completeName))
+	if err := os.RemoveAll(prefix); err != nil {
+		return nil, err
+	}
+	args := []string{"create", "--yes", "--quiet", "--prefix", prefix, "--override-channels", "--channel", "conda-forge"}
+	// cuda-driver-dev has the stub libcuda.so, for linking on a machine without a driver.
+	for _, name := range []string{"cuda-nvcc-impl", "cuda-cudart-static", "cuda-driver-dev", "cuda-version"} {
+		args = append(args, name+"="+version.String())
+	}
+	cmd := exec.CommandContext(ctx, installer, args...)
+	cmd.Stdout, cmd.Stderr = progress, progress
+	endWithParent(cmd)
+	if err := cmd.Run(); err != nil {
+		return nil, fmt.Errorf("%s: %w", filepath.Base(installer), err)
+	}
+	toolkit, err := describeInstall(prefix)
+	if err != nil {
+		return nil, err
+	}
+	return toolkit, atomicfile.Write(filepath.Join(prefix, completeName), []byte(toolkit.Release+"\n"))
+}
