@@ -1,0 +1,174 @@
+// Package objcache keeps compiled kernels between builds, under keys made from
+// content. A cache that is damaged, read-only or missing only costs time.
+package objcache
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"github.com/gogpu/gogpu/internal/atomicfile"
+	"github.com/gogpu/gogpu/internal/cache"
+)
+
+const (
+	folder    = "kernels"
+	lockRetry = 50 * time.Millisecond
+)
+
+// A Cache is safe for concurrent use, also by several processes.
+type Cache struct {
+	Scanner
+	dir      string // empty if there is no cache folder
+	records  cache.Store[record]
+	programs cache.Store[string]
+}
+
+// A record says what an action gave, and what it read beyond its scanned files.
+type record struct {
+	File    string
+	Sum     string
+	Headers []string
+	State   string
+}
+
+// An Action is one run of a compiler.
+type Action struct {
+	Unit
+
+	// Settings are all that decides the output, other than the unit's files.
+	Settings []string
+
+	// Force runs the compiler even if its output is in the cache.
+	Force bool
+
+	// Run compiles. It returns the output, which must last as long as the caller
+	// needs the object, and the files that the compiler read.
+	Run func() (output string, read []string, err error)
+}
+
+// An Object is an action's output.
+type Object struct {
+	Path string
+	Sum  string
+
+	// Headers were read by the compiler and not found by Scan.
+	Headers []string
+}
+
+// Open returns the user's kernel cache.
+func Open() *Cache {
+	c := &Cache{records: cache.Open[record](folder), programs: cache.Open[string](folder)}
+	c.dir, _ = Dir()
+	return c
+}
+
+// Dir returns the cache's folder, which may not exist yet.
+func Dir() (string, error) {
+	root, err := cache.Root()
+	if err != nil {
+		return "", err
+	}
+	return filepath.Join(root, folder), nil
+}
+
+// Do returns the action's output, from the cache if it can.
+func (c *Cache) Do(ctx context.Context, action Action) (Object, error) {
+	files := c.Scan(action.Unit)
+	key := cache.Key(append([]string{"object 1", files.Digest()}, action.Settings...)...)
+	if object, found := c.lookUp(key, action); found {
+		return object, nil
+	}
+	defer c.lock(ctx, key)()
+	if object, found := c.lookUp(key, action); found {
+		return object, nil
+	}
+	started := time.Now()
+	output, read, err := action.Run()
+	if err != nil {
+		return Object{}, err
+	}
+	content, err := os.ReadFile(output)
+	if err != nil {
+		return Object{}, err
+	}
+	object := Object{Path: output, Sum: Sum(content)}
+	object.Headers = slices.DeleteFunc(read, func(path string) bool { return files[filepath.Clean(path)] != "" })
+	state, complete := c.headerState(action.Unit, object.Headers)
+	// After an edit during the compile, the key may not describe the output.
+	if complete && !c.edited(action.Unit, files) && !modifiedSince(started, action.Unit, object.Headers) {
+		c.save(key, record{File: object.Sum + filepath.Ext(output), Sum: object.Sum, Headers: object.Headers, State: state}, content)
+	}
+	return object, nil
+}
+
+func (c *Cache) lookUp(key string, action Action) (Object, bool) {
+	saved, found := c.records.Load(key)
+	if !found || action.Force {
+		return Object{}, false
+	}
+	path := filepath.Join(c.dir, saved.File)
+	if state, _ := c.headerState(action.Unit, saved.Headers); state != saved.State || fileSum(path) != saved.Sum {
+		return Object{}, false
+	}
+	markUsed(path)
+	markUsed(filepath.Join(c.dir, key))
+	return Object{Path: path, Sum: saved.Sum, Headers: saved.Headers}, true
+}
+
+// save writes the record last, so that a kill leaves at most an unused object.
+func (c *Cache) save(key string, saved record, content []byte) {
+	if c.dir != "" && atomicfile.WriteUnsynced(filepath.Join(c.dir, saved.File), content) == nil {
+		c.records.Save(key, saved)
+	}
+}
+
+// lock keeps concurrent builds from doing the same work. Nothing else depends
+// on it, and the system releases it when its holder is killed.
+func (c *Cache) lock(ctx context.Context, key string) (unlock func()) {
+	if c.dir == "" || os.MkdirAll(c.dir, 0o777) != nil {
+		return func() {}
+	}
+	lock := flock.New(filepath.Join(c.dir, key+".lock"))
+	_, _ = lock.TryLockContext(ctx, lockRetry)
+	return func() { _ = lock.Unlock() }
+}
+
+// ProgramSum digests a compiler, and reads it again only when it was replaced.
+func (c *Cache) ProgramSum(path string) string {
+	key := cache.Key("program", cache.Stamp(path))
+	sum, found := c.programs.Load(key)
+	if !found {
+		sum = fileSum(path)
+		c.programs.Save(key, sum)
+	}
+	return sum
+}
+
+func modifiedSince(start time.Time, unit Unit, files []string) bool {
+	return slices.ContainsFunc(files, func(file string) bool {
+		info, err := os.Stat(unit.abs(file))
+		return err != nil || info.ModTime().After(start) && info.ModTime().Before(time.Now())
+	})
+}
+
+// fileSum is Sum for a file, or "" if it cannot be read.
+func fileSum(path string) string {
+	file, err := os.Open(path)
+	if err != nil {
+		return ""
+	}
+	defer func() { _ = file.Close() }()
+	digest := sha256.New()
+	if _, err := io.Copy(digest, file); err != nil {
+		return ""
+	}
+	return hex.EncodeToString(digest.Sum(nil)[:16])
+}

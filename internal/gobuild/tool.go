@@ -1,0 +1,32 @@
+package gobuild
+
+import (
+	"os"
+	"path/filepath"
+
+	"golang.org/x/mod/modfile"
+
+	"github.com/gogpu/gogpu/internal/atomicfile"
+)
+
+const toolPath = "github.com/gogpu/gogpu/cmd/gogpu"
+
+// AddTool adds gogpu's tool line to the module's go.mod, so that `go tool gogpu`
+// works once `go mod tidy` has chosen a version.
+func AddTool(moduleDir string) error {
+	path := filepath.Join(moduleDir, "go.mod")
+	content, err := os.ReadFile(path)
+	if err != nil {
+		return err
+	}
+	file, err := modfile.Parse(path, content, nil)
+	if err != nil {
+		return err
+	}
+	before := len(file.Tool)
+	if err := file.AddTool(toolPath); err != nil || len(file.Tool) == before {
+		return err
+	}
+	file.Cleanup()
+	return atomicfile.Write(path, modfile.Format(file.Syntax))
+}
