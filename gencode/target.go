@@ -170,3 +170,10 @@ func (t Target) Under(toolkit Version) Target {
 	t.Arch.Capability = thorFrom13
 	return t.RaiseDriver()
 }
+
+// RejectsZstd reports whether the target is known not to read images that are
+// compressed with zstd.
+func (t Target) RejectsZstd() bool {
+	have := t.DriverCUDA()
+	return t.Via == Cricket || t.Via == Direct && !have.IsZero() && have.Before(firstCUDAWithZstd())
+}

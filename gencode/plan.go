@@ -1,0 +1,254 @@
+package gencode
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+)
+
+// An Optimize is what the planner favours.
+type Optimize string
+
+// The goals. The zero value is Speed.
+const (
+	Speed Optimize = "speed" // SASS for each architecture
+	Size  Optimize = "size"  // the fewest images that give every target SASS
+)
+
+// A Request is the input of [NewPlan].
+type Request struct {
+	Targets  []Target
+	Toolkit  Toolkit
+	Optimize Optimize
+
+	// NoForwardPTX leaves out the PTX for GPUs newer than the fleet.
+	NoForwardPTX bool
+
+	// Existing are pairs that the caller builds anyway. The plan keeps them
+	// and adds what the targets lack.
+	Existing []Pair
+}
+
+// A Plan is the device code to build.
+type Plan struct {
+	// Pairs are in a stable order, without duplicates.
+	Pairs []Pair
+
+	// Flags are further nvcc arguments that the targets need, for compression
+	// and the CUDA runtime.
+	Flags []string
+
+	// Served has an entry for each target that the plan serves.
+	Served []Service
+
+	// Warnings name targets that are newer than the toolkit, and local GPUs
+	// that are not served.
+	Warnings []string
+}
+
+// A Service is what one target gets from a plan.
+type Service struct {
+	Target    Target
+	Image     Image
+	Selection Selection
+}
+
+// Args returns the plan as nvcc arguments.
+func (p Plan) Args() []string {
+	var args []string
+	for _, pair := range p.Pairs {
+		args = append(args, pair.Flag())
+	}
+	return append(args, p.Flags...)
+}
+
+// NewPlan chooses the code that serves the targets. A declared target is a
+// promise: if one cannot be served, the error is a [*RefusalError]. Local GPUs
+// are best effort, unless there are no other targets.
+func NewPlan(request Request) (Plan, error) {
+	if len(request.Targets) == 0 {
+		return Plan{}, errors.New("there is no target to build for")
+	}
+	promised, optional := splitPromises(request.Targets)
+	p := planner{Request: request, pairs: slices.Clone(request.Existing)}
+	targets := append(p.admit(promised, p.refuse), p.admit(optional, p.giveUp)...)
+	for _, target := range targets {
+		p.serve(target)
+	}
+	if !request.NoForwardPTX {
+		p.addForwardPTX(promised)
+	}
+	p.tidy()
+	plan := p.prove(targets, len(optional) > 0)
+	if len(p.unserved) > 0 {
+		return Plan{}, refuse(request.Toolkit.Version, promised, p.unserved)
+	}
+	return plan, nil
+}
+
+func splitPromises(targets []Target) (promised, optional []Target) {
+	for _, target := range targets {
+		if target.Local {
+			optional = append(optional, target)
+		} else {
+			promised = append(promised, target)
+		}
+	}
+	if len(promised) == 0 {
+		return optional, nil
+	}
+	return promised, optional
+}
+
+type planner struct {
+	Request
+	pairs    []Pair
+	unserved []Unserved
+	warnings []string
+}
+
+func (p *planner) refuse(target Target, reason string) {
+	p.unserved = append(p.unserved, Unserved{target, reason})
+}
+
+func (p *planner) giveUp(target Target, reason string) {
+	p.warnings = append(p.warnings, fmt.Sprintf("not building for %s: %s", target, reason))
+}
+
+// admit returns the targets that the toolkit can serve, in the order in which
+// one's code may serve the next: those that ask for a variant, then from the lowest up.
+func (p *planner) admit(targets []Target, reject func(Target, string)) []Target {
+	var admitted []Target
+	for _, target := range targets {
+		if err := p.Toolkit.Check(target); err != nil {
+			reject(target, err.Error())
+		} else {
+			admitted = append(admitted, target.Under(p.Toolkit.Version))
+		}
+	}
+	slices.SortStableFunc(admitted, func(a, b Target) int {
+		return cmp.Or(cmp.Compare(b.Arch.Variant.rank(), a.Arch.Variant.rank()), a.Arch.Compare(b.Arch))
+	})
+	return admitted
+}
+
+func (p *planner) serve(target Target) {
+	if !p.alreadyServes(target) {
+		p.pairs = append(p.pairs, p.Toolkit.pairsFor(target)...)
+	}
+}
+
+func (p *planner) alreadyServes(target Target) bool {
+	switch {
+	case target.Via == GPGPUSim:
+		return false
+	case target.Arch.Variant != Plain:
+		return slices.ContainsFunc(p.Toolkit.images(p.pairs), func(i Image) bool { return i.Kind == SASS && i.Arch == target.Arch })
+	case p.Optimize == Size:
+		fit := Select(p.Toolkit.images(p.pairs), target).Fit
+		return fit == Native || fit == Compatible
+	default:
+		return Select(p.Toolkit.images(p.Existing), target).Fit == Native
+	}
+}
+
+// addForwardPTX adds plain PTX for the highest promised target, so that the
+// builder's own GPU never takes coverage away.
+func (p *planner) addForwardPTX(promised []Target) {
+	highest := slices.MaxFunc(promised, func(a, b Target) int {
+		return a.Under(p.Toolkit.Version).Arch.Compare(b.Under(p.Toolkit.Version).Arch)
+	}).Under(p.Toolkit.Version)
+	arch, ok := p.Toolkit.newestFitting(PTX, highest, yes)
+	if ok && !p.callerAvoidsPlain(arch.Capability) {
+		p.pairs = append(p.pairs, NewPair(PTX, arch))
+	}
+}
+
+// callerAvoidsPlain reports whether the caller builds a capability as a
+// variant only. Its source then may not compile as plain code.
+func (p *planner) callerAvoidsPlain(capability Capability) bool {
+	builds := func(plain bool) bool {
+		return slices.ContainsFunc(p.Existing, func(pair Pair) bool {
+			return pair.Virtual.Capability == capability && (pair.Virtual.Variant == Plain) == plain
+		})
+	}
+	return builds(false) && !builds(true)
+}
+
+// tidy orders the pairs, and drops plain SASS beside family SASS of the same
+// number, which nvcc refuses and which the family code stands in for.
+func (p *planner) tidy() {
+	images := p.Toolkit.images(p.pairs)
+	p.pairs = slices.DeleteFunc(p.pairs, func(pair Pair) bool {
+		image := pair.Image(p.Toolkit.Version)
+		family := image
+		family.Arch.Variant = Family
+		return image.Kind == SASS && image.Arch.Variant == Plain && slices.Contains(images, family)
+	})
+	slices.SortFunc(p.pairs, Pair.Compare)
+	p.pairs = slices.Compact(p.pairs)
+}
+
+// prove judges the finished plan by the rule that will verify its output.
+func (p *planner) prove(targets []Target, localIsOptional bool) Plan {
+	flags, codec := p.compression(targets)
+	if slices.ContainsFunc(targets, func(t Target) bool { return t.Via != Direct }) {
+		// Both layers work by replacing the shared runtime.
+		flags = append(flags, "--cudart=shared")
+	}
+	images := p.Toolkit.images(p.pairs)
+	for i := range images {
+		images[i].Compression = codec
+	}
+	plan := Plan{Pairs: p.pairs, Flags: flags}
+	for _, target := range targets {
+		selection := Select(images, target)
+		switch {
+		case selection.Fit.Loads():
+			service := Service{target, images[selection.Picked], selection}
+			plan.Served = append(plan.Served, service)
+			p.warnIfNewerThanToolkit(service)
+		case target.Local && localIsOptional:
+			p.giveUp(target, selection.Reason)
+		default:
+			p.refuse(target, selection.Reason)
+		}
+	}
+	plan.Warnings = p.warnings
+	return plan
+}
+
+func (p *planner) warnIfNewerThanToolkit(service Service) {
+	target := service.Target
+	if p.Toolkit.Builds(target.Arch) || target.Via == GPGPUSim {
+		return
+	}
+	gets := fmt.Sprintf("%s SASS", service.Image)
+	if service.Image.Kind == PTX {
+		gets = fmt.Sprintf("%s PTX, which the driver compiles (JIT) at first use", service.Image)
+	}
+	p.warnings = append(p.warnings, fmt.Sprintf("%s is newer than CUDA %s, so it gets %s%s",
+		target, p.Toolkit.Version, gets, describeFirstToolkit(target.Arch, "; its own SASS takes")))
+}
+
+// compression returns the flags that choose a codec, and that codec if it
+// applies to all images.
+func (p *planner) compression(targets []Target) ([]string, Compression) {
+	hasModes := !p.Toolkit.Version.Before(Version{12, 8})
+	zstdByDefault := p.Toolkit.Version.Major >= 13
+	zstdIsSafe := !slices.ContainsFunc(targets, func(t Target) bool {
+		return t.RejectsZstd() || t.DriverCUDA().IsZero() && !zstdByDefault
+	})
+	if p.Optimize == Size && hasModes && zstdIsSafe {
+		return []string{"--compress-mode=size"}, Zstd
+	}
+	var flags []string
+	if zstdByDefault && !zstdIsSafe {
+		flags = append(flags, "--compress-mode=speed")
+	}
+	if p.Optimize == Size {
+		return append(flags, "-Xfatbin=-compress-all"), LZ4
+	}
+	return flags, Uncompressed
+}

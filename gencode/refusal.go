@@ -1,0 +1,59 @@
+package gencode
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// A RefusalError says why a toolkit cannot serve a fleet.
+type RefusalError struct {
+	Toolkit  Version
+	Unserved []Unserved
+
+	// Alternatives are the releases that serve the whole fleet, oldest first.
+	// If none gives every target SASS, they are those that manage with JIT.
+	Alternatives []Release
+}
+
+// An Unserved is a target that a toolkit cannot serve.
+type Unserved struct {
+	Target Target
+	Reason string
+}
+
+func refuse(toolkit Version, promised []Target, unserved []Unserved) *RefusalError {
+	alternatives := ToolkitsFor(promised)
+	if len(alternatives) == 0 {
+		alternatives = toolkitsWhere(promised, func(toolkit Toolkit, target Target) bool { return toolkit.Check(target) == nil })
+	}
+	// The tables may think better of this toolkit than it said of itself.
+	alternatives = slices.DeleteFunc(alternatives, func(r Release) bool { return r.Version == toolkit })
+	return &RefusalError{Toolkit: toolkit, Unserved: unserved, Alternatives: alternatives}
+}
+
+// Error names each target with its reason, then the toolkits that would do.
+func (e *RefusalError) Error() string {
+	var lines []string
+	for _, unserved := range e.Unserved {
+		lines = append(lines, fmt.Sprintf("CUDA %s cannot build for %s", e.Toolkit, unserved.Target), unserved.Reason)
+	}
+	return strings.Join(append(lines, e.describeAlternatives()), "\n  ")
+}
+
+func (e *RefusalError) describeAlternatives() string {
+	versions := make([]Version, len(e.Alternatives))
+	for i, release := range e.Alternatives {
+		versions[i] = release.Version
+	}
+	switch len(versions) {
+	case 0:
+		return "no single toolkit serves the whole fleet"
+	case 1:
+		return fmt.Sprintf("CUDA %s serves the whole fleet", versions[0])
+	case 2, 3:
+		return fmt.Sprintf("CUDA %s serve the whole fleet", joinWords(versions))
+	default:
+		return fmt.Sprintf("CUDA %s to %s serve the whole fleet", versions[0], versions[len(versions)-1])
+	}
+}

@@ -1,0 +1,151 @@
+package gencode
+
+import (
+	"fmt"
+	"slices"
+)
+
+// A Toolkit is what the planner needs to know about an nvcc.
+type Toolkit struct {
+	Version Version
+
+	// Archs are the architectures that it builds, with their variants, lowest first.
+	Archs []Arch
+}
+
+// Toolkit describes the release's nvcc from the tables, for when it is not installed.
+func (r Release) Toolkit() Toolkit {
+	toolkit := Toolkit{Version: r.Version}
+	for _, generation := range generations() {
+		for _, variant := range []Variant{Plain, Family, Specific} {
+			arch := Arch{generation.Capability, variant}
+			first, last := arch.firstToolkit(), generation.LastToolkit
+			if !first.IsZero() && !r.Version.Before(first) && (last.IsZero() || !last.Before(r.Version)) {
+				toolkit.Archs = append(toolkit.Archs, arch)
+			}
+		}
+	}
+	return toolkit
+}
+
+// Builds reports whether the toolkit compiles for an architecture.
+func (k Toolkit) Builds(arch Arch) bool { return slices.Contains(k.Archs, arch) }
+
+// Dropped reports whether the toolkit is too new for a capability.
+func (k Toolkit) Dropped(capability Capability) bool {
+	if k.Builds(Arch{Capability: capability}) {
+		return false
+	}
+	last := capability.Generation().LastToolkit
+	_, hasOlder := k.newestFitting(PTX, Target{Arch: Arch{Capability: capability}}, yes)
+	return !hasOlder || !last.IsZero() && last.Before(k.Version)
+}
+
+// Check reports why the toolkit cannot serve a target. It returns nil for a
+// target that it can serve through JIT.
+func (k Toolkit) Check(target Target) error {
+	target = target.Under(k.Version)
+	if err := k.checkBuildable(target); err != nil {
+		return err
+	}
+	selection := Select(k.images(k.pairsFor(target)), target)
+	if selection.Fit.Loads() {
+		return nil
+	}
+	if selection.Code == UnsupportedPTXVersion {
+		return fmt.Errorf("CUDA %s has no SASS for %s, and its PTX needs %s", k.Version, target.Arch.Capability,
+			describeDriverFor(k.Version, target.OS))
+	}
+	return fmt.Errorf("CUDA %s cannot build for %s itself, and its nearest code does not serve: %s", k.Version, target.Arch.Capability, selection.Reason)
+}
+
+func (k Toolkit) checkBuildable(target Target) error {
+	if err := target.CheckDriver(); err != nil {
+		return err
+	}
+	generation := target.Arch.Capability.Generation()
+	switch {
+	case k.Dropped(generation.Capability) && !generation.LastToolkit.IsZero():
+		return fmt.Errorf("CUDA %s has dropped %s (%s); the last toolkit that builds for it is %s",
+			k.Version, target.Arch.plain(), generation.Name, generation.LastToolkit)
+	case k.Dropped(generation.Capability):
+		return fmt.Errorf("CUDA %s builds nothing for %s or lower", k.Version, target.Arch.plain())
+	case target.Arch.Variant != Plain && !k.Builds(target.Arch):
+		return fmt.Errorf("CUDA %s cannot build %s%s", k.Version, target.Arch, describeFirstToolkit(target.Arch, "; that takes"))
+	}
+	if failure, ok := CheckRuntime(k.Version, target); !ok {
+		if failure.Fit == Unsure {
+			return fmt.Errorf("%s; %s", failure.Reason, failure.Fix)
+		}
+		return fmt.Errorf("%s is too old: programs from CUDA %s need %s, or they stop with error %d",
+			target.driverLabel(), k.Version, describeDriverToRun(k.Version, target.OS), failure.Code)
+	}
+	return nil
+}
+
+func describeFirstToolkit(arch Arch, lead string) string {
+	if first := arch.firstToolkit(); !first.IsZero() {
+		return fmt.Sprintf("%s CUDA %s or later", lead, first)
+	}
+	return lead + " a newer toolkit"
+}
+
+// pairsFor returns the code that serves one target best.
+func (k Toolkit) pairsFor(target Target) []Pair {
+	var pairs []Pair
+	if k.Builds(target.Arch) {
+		pairs = append(pairs, NewPair(SASS, target.Arch))
+		if target.Via == GPGPUSim {
+			pairs = append(pairs, NewPair(PTX, target.Arch))
+		}
+		return pairs
+	}
+	if doubtful, ok := k.newestFitting(SASS, target, maybe); ok && doubtful.Capability == thorBefore13 {
+		// The same GPU under its older name; the PTX serves if the driver disagrees.
+		return []Pair{NewPair(SASS, doubtful), NewPair(PTX, doubtful)}
+	}
+	if compatible, ok := k.newestFitting(SASS, target, yes); ok && target.Via != GPGPUSim {
+		return []Pair{NewPair(SASS, compatible)}
+	}
+	if newest, ok := k.newestFitting(PTX, target, yes); ok {
+		pairs = append(pairs, NewPair(PTX, newest))
+	}
+	return pairs
+}
+
+// newestFitting returns the highest plain architecture whose code suits a target.
+func (k Toolkit) newestFitting(kind Kind, target Target, wanted certainty) (Arch, bool) {
+	for _, arch := range slices.Backward(k.Archs) {
+		if arch.Variant == Plain && fits(Image{Kind: kind, Arch: arch}, target) == wanted {
+			return arch, true
+		}
+	}
+	return Arch{}, false
+}
+
+func (k Toolkit) images(pairs []Pair) []Image {
+	images := make([]Image, len(pairs))
+	for i, pair := range pairs {
+		images[i] = pair.Image(k.Version)
+	}
+	return images
+}
+
+// ToolkitsFor returns the releases whose toolkit builds every target's own
+// SASS for its driver, oldest first.
+func ToolkitsFor(targets []Target) []Release {
+	return toolkitsWhere(targets, func(toolkit Toolkit, target Target) bool {
+		return toolkit.Builds(target.Under(toolkit.Version).Arch) && toolkit.Check(target) == nil
+	})
+}
+
+func toolkitsWhere(targets []Target, serves func(Toolkit, Target) bool) []Release {
+	var found []Release
+	for _, release := range releases() {
+		toolkit := release.Toolkit()
+		if release.HasToolkit && !slices.ContainsFunc(targets, func(t Target) bool { return !serves(toolkit, t) }) {
+			found = append(found, release)
+		}
+	}
+	return found
+}
