@@ -2,13 +2,30 @@
 package config
 
 import (
+	"fmt"
+	"path/filepath"
+
 	"github.com/gogpu/gogpu/gencode"
 )
+
+// FileName is the name that the search looks for.
+const FileName = "gpu.toml"
 
 // A Position is a line of gpu.toml. It is zero for a value that was not written.
 type Position struct {
 	File string
 	Line int
+}
+
+// IsZero reports whether the value was not written.
+func (p Position) IsZero() bool { return p.Line == 0 }
+
+// String returns the short form for messages, "gpu.toml:14", or "" when p is zero.
+func (p Position) String() string {
+	if p.IsZero() {
+		return ""
+	}
+	return fmt.Sprintf("%s:%d", filepath.Base(p.File), p.Line)
 }
 
 // A Setting is a value with the line that set it, for messages that say what to change.
@@ -22,7 +39,12 @@ type Config struct {
 	// Path is absolute, or empty when there is no file.
 	Path string
 
-	Driver  Setting[gencode.Driver]
+	// These four are the defaults of every target; see [Config.Inherit].
+	Driver Setting[gencode.Driver]
+	CUDA   Setting[gencode.Version]
+	OS     Setting[gencode.OS]
+	Via    Setting[gencode.Via]
+
 	Targets []Target
 	Build   Build
 	Verify  Verify
@@ -30,12 +52,32 @@ type Config struct {
 	Kernels []Kernel
 }
 
+// Default returns the configuration of a project without a gpu.toml.
+func Default() *Config {
+	var c Config
+	c.Build.Local.Value = true
+	c.Build.PTX.Value = true
+	c.Build.Optimize.Value = gencode.Speed
+	c.Build.CallerArchs.Value = Extend
+	c.Verify.JIT.Value = JITWarn
+	c.Verify.Load.Value = LoadAuto
+	return &c
+}
+
+// Dir returns the folder that the file's paths are relative to, or "" when there is no file.
+func (c *Config) Dir() string {
+	if c.Path == "" {
+		return ""
+	}
+	return filepath.Dir(c.Path)
+}
+
 // A Target is a [[target]] table. Its Name is never empty, and it has the
 // top-level driver, raised to the GPU's first, unless it sets its own.
 type Target struct {
 	gencode.Target
 	At       Position // of its gpu key
-	DriverAt Position
+	DriverAt Position // of its driver or cuda key, or of the top-level one
 }
 
 // CallerArchs says what happens to architectures on nvcc's command line.
@@ -124,4 +166,5 @@ type Kernel struct {
 	Flags   Setting[[]string]
 	Libs    []string
 	RDC     bool
+	Syso    bool
 }

@@ -1,0 +1,179 @@
+package config
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/gofrs/flock"
+
+	"github.com/gogpu/gogpu/gencode"
+	"github.com/gogpu/gogpu/internal/atomicfile"
+	"github.com/gogpu/gogpu/internal/text"
+)
+
+// An Editor changes the text of a gpu.toml and leaves the rest as it was typed.
+// After a change that would make the file invalid, it ignores further ones, and
+// [Edit] returns the error.
+type Editor struct {
+	source  string
+	config  *Config
+	doc     *document
+	comment string // goes above the next addition
+	err     error
+}
+
+// Edit lets change edit the file at path, which need not exist, and saves the
+// result whole or not at all.
+func Edit(path string, change func(*Editor) error) error {
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return err
+	}
+	// The folder is locked because saving replaces the file. Where folders
+	// cannot be locked, save still notices another writer.
+	lock := flock.New(filepath.Dir(path), flock.SetFlag(os.O_RDONLY))
+	if lock.Lock() == nil {
+		defer lock.Close()
+	}
+	content, err := readFile(path)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	original := text.Decode(content)
+	editor := Editor{source: original}
+	if editor.config, editor.doc, err = parse(path, original); err != nil {
+		return err
+	}
+	if err := cmp.Or(change(&editor), editor.err); err != nil || editor.source == original {
+		return err
+	}
+	return save(path, content, editor.source)
+}
+
+func save(path string, old []byte, source string) error {
+	const replacement, byteOrderMark = "\ufffd", "\ufeff"
+	if strings.Contains(source, replacement) && !bytes.Contains(old, []byte(replacement)) {
+		return fmt.Errorf("%s is not UTF-8, and editing it would damage its comments\n  fix: save it as UTF-8", shortPath(path))
+	}
+	if now, _ := os.ReadFile(path); !bytes.Equal(now, old) {
+		return fmt.Errorf("%s changed while gogpu was editing it\n  fix: run the command again", shortPath(path))
+	}
+	if bytes.HasPrefix(old, []byte(byteOrderMark)) {
+		source = byteOrderMark + source
+	}
+	return atomicfile.Write(path, []byte(source))
+}
+
+// Config returns the file as edited so far.
+func (e *Editor) Config() *Config { return e.config }
+
+// IsEmpty reports whether the file has no text yet.
+func (e *Editor) IsEmpty() bool { return strings.TrimSpace(e.source) == "" }
+
+// Append adds TOML text at the end, after a blank line.
+func (e *Editor) Append(lines string) { e.insertBlock(len(e.source), lines) }
+
+// Comment puts a remark above the next table that is added.
+func (e *Editor) Comment(remark string) { e.comment = "# " + text.Printable(remark) + "\n" }
+
+// AddTarget adds a [[target]], without the keys that the top level already gives it.
+func (e *Editor) AddTarget(target gencode.Target) { e.addTable("target", e.config.targetPairs(target)) }
+
+// AddKernel adds a [[kernel]].
+func (e *Editor) AddKernel(kernel Kernel) { e.addTable("kernel", kernelPairs(kernel)) }
+
+// SetTargetDriver gives the declared target with this index the driver of target.
+func (e *Editor) SetTargetDriver(index int, target gencode.Target) {
+	if e.err != nil || target.DriverCUDA().IsZero() {
+		return
+	}
+	t, driver := e.doc.named("target")[index], driverPair(target)
+	for _, key := range []string{"driver", "cuda"} {
+		if f, ok := t.field(key); ok {
+			e.replace(f.keyOffset, f.end(), driver)
+			return
+		}
+	}
+	last := t.fields[len(t.fields)-1]
+	if t.inline {
+		e.replace(last.end(), last.end(), ", "+driver)
+		return
+	}
+	indent := e.source[strings.LastIndexByte(e.source[:last.keyOffset], '\n')+1 : last.keyOffset]
+	end := e.lineEnd(last.end())
+	e.replace(end, end, "\n"+indent+driver)
+}
+
+// addTable adds a table after the last of its kind, in the same style.
+func (e *Editor) addTable(name string, pairs []string) {
+	comment := e.comment
+	e.comment = ""
+	if list, ok := e.doc.top.field(name); ok {
+		e.addInline(list, "{ "+strings.Join(pairs, ", ")+" }")
+		return
+	}
+	offset := len(e.source)
+	if others := e.doc.named(name); len(others) > 0 {
+		fields := others[len(others)-1].fields
+		end := e.lineEnd(fields[len(fields)-1].end())
+		// Without a blank line, the comment that follows may belong to that table.
+		if rest := strings.ReplaceAll(e.source[end:], "\r", ""); strings.HasPrefix(rest, "\n\n") {
+			offset = end + strings.IndexByte(e.source[end:], '\n') + 1
+		}
+	}
+	e.insertBlock(offset, comment+"[["+name+"]]\n"+strings.Join(pairs, "\n")+"\n")
+}
+
+func (e *Editor) addInline(list field, element string) {
+	last := list.tokens[len(list.tokens)-2]
+	switch last.text {
+	case "[":
+	case ",":
+		element = " " + element + ","
+	default:
+		element = ", " + element
+	}
+	e.replace(last.end(), last.end(), element)
+}
+
+func (e *Editor) insertBlock(offset int, lines string) {
+	before := strings.ReplaceAll(e.source[:offset], "\r", "")
+	switch {
+	case before == "" || strings.HasSuffix(before, "\n\n"):
+	case strings.HasSuffix(before, "\n"):
+		lines = "\n" + lines
+	default:
+		lines = "\n\n" + lines
+	}
+	e.replace(offset, offset, lines)
+}
+
+// lineEnd returns the offset of the line break at or after offset.
+func (e *Editor) lineEnd(offset int) int {
+	if length := strings.IndexAny(e.source[offset:], "\r\n"); length >= 0 {
+		return offset + length
+	}
+	return len(e.source)
+}
+
+func (e *Editor) replace(start, end int, with string) {
+	if e.err != nil {
+		return
+	}
+	if strings.Contains(e.source, "\r\n") {
+		with = strings.ReplaceAll(with, "\n", "\r\n")
+	}
+	source := e.source[:start] + with + e.source[end:]
+	config, doc, err := parse(e.config.Path, source)
+	if err != nil {
+		e.err = fmt.Errorf("%s is left as it was, since the change would make it invalid\n  %w", shortPath(e.config.Path), err)
+		return
+	}
+	e.source, e.config, e.doc = source, config, doc
+}

@@ -1,0 +1,118 @@
+package config
+
+import (
+	"cmp"
+	"fmt"
+	"iter"
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+// pathVariable names the file, in the environment and in a CMake cache.
+const pathVariable = "GOGPU_CONFIG"
+
+// A Search says where to look for gpu.toml. Each field may be empty.
+type Search struct {
+	Explicit string // --config
+	Dir      string // the working folder; empty means this process's
+	Source   string // the file being compiled, absolute or relative to Dir
+}
+
+// Find reads the one gpu.toml of a build, or returns the defaults when there is none.
+func Find(search Search) (*Config, error) {
+	dir, err := filepath.Abs(search.Dir)
+	if err != nil {
+		return nil, fmt.Errorf("cannot look for %s: %w", FileName, err)
+	}
+	if search.Explicit != "" {
+		return readNamed(resolve(dir, search.Explicit), "--config")
+	}
+	if path := os.Getenv(pathVariable); path != "" {
+		return readNamed(resolve(dir, path), pathVariable)
+	}
+	starts := []string{dir}
+	if tree, ok := FindBuildTree(dir); ok {
+		if entry, _ := tree.Entry(pathVariable); entry.Value != "" && !strings.HasSuffix(entry.Value, "-NOTFOUND") {
+			return readNamed(resolve(tree.Source, entry.Value), pathVariable+" in the CMake cache of "+cmp.Or(tree.Dir, dir))
+		}
+		starts = []string{tree.Source, dir}
+	}
+	if search.Source != "" {
+		starts = append(starts, filepath.Dir(resolve(dir, search.Source)))
+	}
+	for _, start := range starts {
+		if path := findAbove(start); path != "" {
+			return Read(path)
+		}
+	}
+	return Default(), nil
+}
+
+// readNamed reads a file that the user named, or the gpu.toml of a folder.
+func readNamed(path, namedBy string) (*Config, error) {
+	if info, err := os.Stat(path); err == nil && info.IsDir() {
+		path = filepath.Join(path, FileName)
+	}
+	if _, err := os.Stat(path); os.IsNotExist(err) {
+		return nil, fmt.Errorf("%s does not exist\n  fix: correct %s, or create the file with gogpu init", path, namedBy)
+	}
+	return Read(path)
+}
+
+// findAbove searches upward from dir as it is spelled, then from where its links lead.
+func findAbove(dir string) string {
+	if path := findInRepository(dir); path != "" {
+		return path
+	}
+	if physical, err := filepath.EvalSymlinks(dir); err == nil && physical != dir {
+		return findInRepository(physical)
+	}
+	return ""
+}
+
+func findInRepository(start string) string {
+	for dir := range upward(start) {
+		// A broken link counts, so that it is reported instead of another fleet being used.
+		if path := filepath.Join(dir, FileName); exists(path) {
+			return path
+		}
+		if isRepositoryRoot(dir) {
+			break
+		}
+	}
+	return ""
+}
+
+// isRepositoryRoot is false for a submodule, which is part of the project around it.
+func isRepositoryRoot(dir string) bool {
+	git := filepath.Join(dir, ".git")
+	if !exists(git) {
+		return false
+	}
+	link, _ := os.ReadFile(git)
+	_, inGit, _ := strings.Cut(filepath.ToSlash(string(link)), ".git/")
+	_, submodule, isSubmodule := strings.Cut("/"+inGit, "/modules/")
+	return !isSubmodule || strings.Contains(submodule, "/worktrees/")
+}
+
+// upward yields an absolute folder and each of its parents.
+func upward(dir string) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for yield(dir) && dir != filepath.Dir(dir) {
+			dir = filepath.Dir(dir)
+		}
+	}
+}
+
+func resolve(dir, path string) string {
+	if filepath.IsAbs(path) {
+		return filepath.Clean(path)
+	}
+	return filepath.Join(dir, path)
+}
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}

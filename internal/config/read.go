@@ -1,0 +1,127 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/gogpu/gogpu/gencode"
+	"github.com/gogpu/gogpu/internal/text"
+)
+
+// Read reads and checks the file at path.
+func Read(path string) (*Config, error) {
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return nil, err
+	}
+	content, err := readFile(path)
+	if err != nil {
+		return nil, err
+	}
+	config, _, err := parse(path, text.Decode(content))
+	return config, err
+}
+
+func readFile(path string) ([]byte, error) {
+	content, err := os.ReadFile(path)
+	if err != nil {
+		return nil, fmt.Errorf("cannot read %s: %w", shortPath(path), cmp.Or(errors.Unwrap(err), err))
+	}
+	return content, nil
+}
+
+func parse(path, source string) (*Config, *document, error) {
+	doc, err := parseDocument(path, source)
+	if err != nil {
+		return nil, nil, err
+	}
+	if err := doc.checkKeys(); err != nil {
+		return nil, nil, err
+	}
+	c := Default()
+	c.Path = path
+	if err := c.readPlatform(doc.top); err != nil {
+		return nil, nil, err
+	}
+	// Rules refer to the targets and to [build], wherever those stand in the file.
+	for _, step := range []struct {
+		name string
+		read func(*table) error
+	}{{"target", c.readTarget}, {"build", c.readBuild}, {"verify", c.readVerify}, {"rule", c.readRule}, {"kernel", c.readKernel}} {
+		for _, t := range doc.named(step.name) {
+			if err := step.read(t); err != nil {
+				return nil, nil, err
+			}
+		}
+	}
+	return c, doc, nil
+}
+
+// readPlatform reads the keys that the top level and a [[target]] share.
+func (c *Config) readPlatform(t *table) error {
+	err := cmp.Or(
+		setting(t, "driver", &c.Driver, parsed(gencode.ParseDriver)),
+		setting(t, "cuda", &c.CUDA, parsed(gencode.ParseVersion)),
+		setting(t, "os", &c.OS, parsed(gencode.ParseOS)),
+		setting(t, "via", &c.Via, parsed(gencode.ParseVia)),
+	)
+	if err == nil && !c.Driver.At.IsZero() && !c.CUDA.At.IsZero() {
+		return c.CUDA.At.mistake(fmt.Sprintf("cuda and driver (line %d) both name the oldest driver", c.Driver.At.Line),
+			"keep one of the two; to require a toolkit version, set toolkit under [build]")
+	}
+	return err
+}
+
+func (c *Config) readBuild(t *table) error {
+	return cmp.Or(
+		setting(t, "local", &c.Build.Local, readBool),
+		setting(t, "ptx", &c.Build.PTX, readBool),
+		setting(t, "optimize", &c.Build.Optimize, choice(gencode.Speed, gencode.Size)),
+		setting(t, "caller_archs", &c.Build.CallerArchs, choice(Extend, Replace, Keep)),
+		setting(t, "toolkit", &c.Build.Toolkit, parsed(gencode.ParseConstraint)),
+		setting(t, "launcher", &c.Build.Launcher, choice(Sccache, Ccache)),
+	)
+}
+
+func (c *Config) readVerify(t *table) error {
+	return cmp.Or(
+		setting(t, "jit", &c.Verify.JIT, choice(JITAllow, JITWarn, JITError)),
+		setting(t, "load", &c.Verify.Load, choice(LoadAuto, LoadRequire, LoadOff)),
+		value(t, "allow_partial", &c.Verify.AllowPartial, readGlobs),
+	)
+}
+
+func (c *Config) readRule(t *table) error {
+	rule := Rule{At: t.at, PTX: c.Build.PTX, CallerArchs: c.Build.CallerArchs}
+	err := cmp.Or(
+		value(t, "files", &rule.Files, readGlobs),
+		value(t, "kernels", &rule.Kernels, readList),
+		value(t, "targets", &rule.Targets, c.readRuleTargets),
+		setting(t, "ptx", &rule.PTX, readBool),
+		setting(t, "caller_archs", &rule.CallerArchs, choice(Extend, Replace, Keep)),
+	)
+	if err == nil && len(rule.Files)+len(rule.Kernels) == 0 {
+		return t.at.mistake("this [[rule]] matches nothing", `add files = ["kernels/hopper/**"] or kernels = ["hopper::*"]`)
+	}
+	c.Rules = append(c.Rules, rule)
+	return err
+}
+
+func (c *Config) readRuleTargets(f field) ([]gencode.Target, error) {
+	words, err := readList(f)
+	if err == nil && len(words) == 0 {
+		return nil, f.at.mistake("targets is empty", "name a target, or remove the line to mean the whole fleet")
+	}
+	var targets []gencode.Target
+	for _, word := range words {
+		meant, err := c.ruleTargets(word)
+		if err != nil {
+			return nil, f.wrongValue(err)
+		}
+		targets = append(targets, meant...)
+	}
+	return targets, err
+}

@@ -1,0 +1,185 @@
+package config
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/gogpu/gogpu/gencode"
+	"github.com/gogpu/gogpu/internal/text"
+)
+
+// New GPUs have capabilities from here up, so a lower one that the tables lack is a slip.
+const firstOpenCapability gencode.Capability = 100
+
+// ParseTarget reads a GPU's model, its number or a cloud instance type.
+func ParseTarget(gpu string) (gencode.Target, error) {
+	gpu = strings.TrimSpace(gpu)
+	arch, numberErr := gencode.ParseArch(gpu)
+	if numberErr == nil {
+		if arch.Capability < firstOpenCapability && arch.Capability.Generation().Name == "" {
+			return gencode.Target{}, fmt.Errorf("no GPU has compute capability %s; write the GPU's model, or a capability like 8.6", arch.Capability)
+		}
+		return gencode.Target{Name: strings.ToLower(gpu), Arch: arch}, nil
+	}
+	model, err := gencode.LookupGPU(gpu)
+	if err != nil {
+		if looksLikeNumber(gpu) {
+			err = numberErr
+		}
+		return gencode.Target{}, err
+	}
+	if strings.EqualFold(gpu, model.Name) {
+		gpu = model.Name
+	}
+	return gencode.Target{Name: gpu, Model: model.Name, Arch: gencode.Arch{Capability: model.Capability}}, nil
+}
+
+// looksLikeNumber tells a slip such as "sm_80a" or "8.60" from a model such as "730".
+func looksLikeNumber(gpu string) bool {
+	gpu = strings.ToLower(gpu)
+	digits := strings.TrimRight(gpu, "af")
+	_, err := strconv.ParseFloat(digits, 64)
+	return strings.HasPrefix(gpu, "sm_") || strings.HasPrefix(gpu, "compute_") || err == nil && (len(digits) < 3 || strings.Contains(gpu, "."))
+}
+
+// SameGPU reports whether two targets have one capability. Thor, which has two numbers, has both.
+func SameGPU(a, b gencode.Target) bool {
+	renumbered := gencode.Version{Major: 13}
+	return a.Arch.Capability == b.Arch.Capability || a.Under(renumbered).Arch.Capability == b.Under(renumbered).Arch.Capability
+}
+
+// Inherit fills in what a target leaves out from the top level. That driver is
+// raised to the GPU's first.
+func (c *Config) Inherit(target gencode.Target) gencode.Target {
+	target.OS, target.Via = cmp.Or(target.OS, c.OS.Value), cmp.Or(target.Via, c.Via.Value)
+	if !target.DriverCUDA().IsZero() {
+		return target
+	}
+	target.Driver, target.CUDA = c.Driver.Value, c.CUDA.Value
+	return target.RaiseDriver()
+}
+
+// DriverAt returns the line of the top-level driver or cuda key.
+func (c *Config) DriverAt() Position { return cmp.Or(c.Driver.At, c.CUDA.At) }
+
+func (c *Config) readTarget(t *table) error {
+	var own Config
+	target, err := readGPU(t)
+	if err = cmp.Or(err, value(t, "name", &target.Name, readName), own.readPlatform(t)); err != nil {
+		return err
+	}
+	target.Driver, target.CUDA, target.OS, target.Via = own.Driver.Value, own.CUDA.Value, own.OS.Value, own.Via.Value
+	target.Target, target.DriverAt = c.Inherit(target.Target), cmp.Or(own.DriverAt(), c.DriverAt())
+	if err := target.CheckDriver(); err != nil && !own.DriverAt().IsZero() {
+		return own.DriverAt().mistake(fmt.Sprintf("%q cannot run with this driver: %v", target.Name, err),
+			"write the driver version that nvidia-smi prints on those machines")
+	}
+	c.Targets = append(c.Targets, target)
+	return nil
+}
+
+// readGPU reads gpu and arch, either of which is enough.
+func readGPU(t *table) (Target, error) {
+	var gpu Setting[gencode.Target]
+	var arch Setting[gencode.Arch]
+	err := cmp.Or(setting(t, "gpu", &gpu, parsed(ParseTarget)), setting(t, "arch", &arch, parsed(gencode.ParseArch)))
+	if err == nil && gpu.At.IsZero() {
+		err = setting(t, "arch", &gpu, parsed(ParseTarget))
+	}
+	switch {
+	case err != nil:
+		return Target{}, err
+	case gpu.At.IsZero():
+		return Target{}, t.at.mistake("this [[target]] names no GPU", `add a line like gpu = "T4" or gpu = "7.5"`)
+	case arch.At.IsZero():
+		return Target{Target: gpu.Value, At: gpu.At}, nil
+	}
+	have := gpu.Value.Arch
+	if !SameGPU(gpu.Value, gencode.Target{Arch: arch.Value}) || have.Variant != gencode.Plain && have.Variant != arch.Value.Variant {
+		return Target{}, arch.At.mistake(fmt.Sprintf("arch %q does not fit gpu %q, which is %s", arch.Value.Number(), gpu.Value.Name, have),
+			"remove arch, or write "+oneOf(spellingsOf(have)))
+	}
+	gpu.Value.Arch.Variant = arch.Value.Variant
+	return Target{Target: gpu.Value, At: gpu.At}, nil
+}
+
+// spellingsOf lists the values of arch that fit a GPU.
+func spellingsOf(gpu gencode.Arch) []string {
+	spellings := []string{strconv.Quote(gpu.Number())}
+	for _, variant := range []gencode.Variant{gencode.Specific, gencode.Family} {
+		if arch, err := gencode.ParseArch(gpu.Number() + string(variant)); err == nil {
+			spellings = append(spellings, strconv.Quote(arch.Number()))
+		}
+	}
+	return spellings
+}
+
+// LocalName stands for the GPUs of this machine in a list of targets.
+const LocalName = "local"
+
+func readName(f field) (string, error) {
+	name, err := readText(f)
+	if strings.EqualFold(name, LocalName) {
+		return "", f.at.mistake(`the name "local" stands for this machine's GPUs in GOGPU_TARGETS`, "choose another name")
+	}
+	return name, err
+}
+
+// Named returns the declared targets with this name. Several may share one.
+func (c *Config) Named(name string) []Target {
+	return c.targetsWhere(func(t Target) bool { return strings.EqualFold(t.Name, name) })
+}
+
+// Like returns the declared targets with this GPU's capability.
+func (c *Config) Like(gpu gencode.Target) []Target {
+	return c.targetsWhere(func(t Target) bool { return SameGPU(t.Target, gpu) })
+}
+
+func (c *Config) targetsWhere(keep func(Target) bool) []Target {
+	return slices.DeleteFunc(slices.Clone(c.Targets), func(t Target) bool { return !keep(t) })
+}
+
+// ParseGPU is [ParseTarget] for a word that might have been a declared name, which its error suggests.
+func (c *Config) ParseGPU(word string) (gencode.Target, error) {
+	gpu, err := ParseTarget(word)
+	if err == nil {
+		return gpu, nil
+	}
+	var labels []string
+	for _, target := range c.Targets {
+		if _, err := ParseTarget(target.Name); err != nil {
+			labels = append(labels, target.Name)
+		}
+	}
+	if near := text.Nearest(word, labels); len(near) > 0 {
+		return gpu, fmt.Errorf("%q is neither a declared target nor a GPU\n  fix: did you mean %q?", word, near[0])
+	}
+	return gpu, err
+}
+
+// ruleTargets resolves one word of a rule's targets. A GPU's spelling means
+// every declared target of that capability, even when one of them is named so.
+func (c *Config) ruleTargets(word string) ([]gencode.Target, error) {
+	declared := c.Named(word)
+	var gpu gencode.Target
+	if len(declared) == 0 {
+		var err error
+		if gpu, err = c.ParseGPU(word); err != nil {
+			return nil, err
+		}
+		if declared = c.Like(gpu); len(declared) == 0 {
+			return []gencode.Target{c.Inherit(gpu)}, nil
+		}
+	} else if spelled, err := ParseTarget(word); err == nil && SameGPU(spelled, declared[0].Target) {
+		gpu, declared = spelled, c.Like(spelled)
+	}
+	var targets []gencode.Target
+	for _, target := range declared {
+		target.Arch.Variant = cmp.Or(gpu.Arch.Variant, target.Arch.Variant)
+		targets = append(targets, target.Target)
+	}
+	return targets, nil
+}

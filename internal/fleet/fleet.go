@@ -1,0 +1,180 @@
+// Package fleet combines gpu.toml, the environment, the local GPUs and the
+// rules into the targets of a build, or of one file.
+package fleet
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/gogpu/gogpu/detect"
+	"github.com/gogpu/gogpu/gencode"
+	"github.com/gogpu/gogpu/internal/config"
+	"github.com/gogpu/gogpu/internal/machine"
+)
+
+// Options are what a command line says about the fleet.
+type Options struct {
+	Search config.Search
+
+	// Targets replace the declared and local ones, and GOGPU_TARGETS.
+	Targets []string
+
+	// Driver, OS and Via are flags as typed, and apply to every target.
+	Driver, OS, Via string
+}
+
+// A Fleet is the set of GPUs that one build is for.
+type Fleet struct {
+	Config *config.Config
+
+	// Declared targets are a promise, and Local ones are best effort.
+	Declared, Local []gencode.Target
+
+	Warnings []string
+
+	probe    func() detect.Machine
+	override string                           // the flag or variable that replaced the targets
+	origins  map[gencode.Target]config.Target // the lines behind targets that an override changed
+}
+
+// Load finds gpu.toml and works out the targets. An empty fleet is not an
+// error here; see [Fleet.RequireTargets].
+func Load(ctx context.Context, options Options) (*Fleet, error) {
+	found, err := config.Find(options.Search)
+	if err != nil {
+		return nil, err
+	}
+	return assemble(found, options, func() detect.Machine { return machine.Probe(ctx) })
+}
+
+func assemble(c *config.Config, options Options, probe func() detect.Machine) (*Fleet, error) {
+	f := &Fleet{Config: c, probe: sync.OnceValue(probe), origins: map[gencode.Target]config.Target{}}
+	flags, err := parseFlags(options)
+	if err != nil {
+		return nil, err
+	}
+	targets, withLocal := slices.Clone(c.Targets), c.Build.Local.Value
+	words := splitList(options.Targets...)
+	if len(words) > 0 {
+		f.override = "--target"
+	} else if len(options.Targets) > 0 {
+		return nil, errors.New("--target is empty\n  fix: name a GPU, as in --target T4")
+	} else if words = splitList(os.Getenv(targetsVariable)); len(words) > 0 {
+		f.override = targetsVariable
+	}
+	if f.override != "" {
+		if targets, withLocal, err = resolveList(c, words); err != nil {
+			return nil, fmt.Errorf("%s: %w", f.override, err)
+		}
+	}
+	if withLocal {
+		f.Local = localTargets(c, f.Machine())
+	}
+	if len(targets) == 0 && flags != (platform{}) {
+		// The flags describe other machines that have this one's GPUs.
+		targets, f.Local = asDeclared(f.Local), nil
+	}
+	for _, target := range flags.apply(c, targets) {
+		if _, seen := f.origins[target.Target]; !seen {
+			f.Declared, f.origins[target.Target] = append(f.Declared, target.Target), target
+		}
+	}
+	if withLocal && len(f.Declared) > 0 && len(f.Local) == 0 && (f.override != "" || f.Machine().State == detect.DriverBroken) {
+		f.Warnings = append(f.Warnings, "this machine's GPUs are left out: "+whyNoGPU(f.Machine()))
+	}
+	return f, nil
+}
+
+// localTargets gives each local GPU the variant that gpu.toml asks for on its
+// kind, since the source may not compile without it.
+func localTargets(c *config.Config, m detect.Machine) []gencode.Target {
+	targets := m.Targets()
+	for i := range targets {
+		for _, declared := range c.Like(targets[i]) {
+			targets[i].Arch.Variant = cmp.Or(targets[i].Arch.Variant, declared.Arch.Variant)
+		}
+	}
+	return targets
+}
+
+func asDeclared(local []gencode.Target) []config.Target {
+	var targets []config.Target
+	for _, target := range local {
+		target.Local = false
+		targets = append(targets, config.Target{Target: target})
+	}
+	return targets
+}
+
+// Machine describes this machine's GPUs. Only the first call probes them.
+func (f *Fleet) Machine() detect.Machine {
+	if f.probe == nil {
+		return machine.Probe(context.Background())
+	}
+	return f.probe()
+}
+
+// Targets returns the declared targets, then the local ones.
+func (f *Fleet) Targets() []gencode.Target { return slices.Concat(f.Declared, f.Local) }
+
+// Override names the flag or variable that replaced the targets of gpu.toml, or is empty.
+func (f *Fleet) Override() string { return f.override }
+
+// Origin returns the lines of gpu.toml that gave a target its GPU and its
+// driver. Each is zero when that came from elsewhere.
+func (f *Fleet) Origin(target gencode.Target) (gpuAt, driverAt config.Position) {
+	if target.Local {
+		return gpuAt, driverAt
+	}
+	if origin, ok := f.origins[target]; ok {
+		return origin.At, origin.DriverAt
+	}
+	// A rule or the planner may have changed its variant, or renumbered it.
+	for _, declared := range f.Declared {
+		if origin, ok := f.origins[declared]; ok && isSameTarget(declared, target) {
+			return origin.At, origin.DriverAt
+		}
+	}
+	for _, declared := range f.Config.Targets {
+		if isSameTarget(declared.Target, target) {
+			return declared.At, declared.DriverAt
+		}
+	}
+	return gpuAt, driverAt
+}
+
+func isSameTarget(a, b gencode.Target) bool {
+	return a.Name == b.Name && a.OS == b.OS && a.Via == b.Via && config.SameGPU(a, b)
+}
+
+// RequireTargets reports an empty fleet, and says how to declare a target.
+func (f *Fleet) RequireTargets() error {
+	if len(f.Declared)+len(f.Local) > 0 {
+		return nil
+	}
+	if f.override != "" {
+		return fmt.Errorf("no target GPU: %s asks for this machine's GPUs, and it has none that can be used\n  %s\n  fix: name a GPU instead of %q, such as T4",
+			f.override, whyNoGPU(f.Machine()), config.LocalName)
+	}
+	lines := []string{"no target GPU: no gpu.toml was found"}
+	fix := `run "gogpu init T4 A100" with your GPUs, which declares each as a [[target]] in gpu.toml`
+	if f.Config.Path != "" {
+		lines = []string{"no target GPU: " + f.Config.Path + " has no [[target]]"}
+		fix = `add a [[target]] with a line like gpu = "T4", or run "gogpu fleet add T4"`
+	}
+	if local := f.Config.Build.Local; local.Value {
+		lines = append(lines, "this machine has no GPU that can be used: "+whyNoGPU(f.Machine()))
+	} else {
+		lines = append(lines, fmt.Sprintf("local = false (%s) leaves out this machine's GPUs", local.At))
+	}
+	lines = append(lines, fmt.Sprintf("fix: %s; for one command, set %s=T4", fix, targetsVariable))
+	return errors.New(strings.Join(lines, "\n  "))
+}
+
+func whyNoGPU(m detect.Machine) string { return cmp.Or(m.Reason, "no GPU is visible") }

@@ -1,0 +1,117 @@
+package fleet
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/gogpu/gogpu/gencode"
+	"github.com/gogpu/gogpu/internal/config"
+)
+
+const targetsVariable = "GOGPU_TARGETS"
+
+// splitList splits at commas and semicolons only, since models have spaces.
+func splitList(lists ...string) []string {
+	var words []string
+	for word := range strings.FieldsFuncSeq(strings.Join(lists, ","), func(r rune) bool { return r == ',' || r == ';' }) {
+		if word = strings.TrimSpace(word); word != "" {
+			words = append(words, word)
+		}
+	}
+	return words
+}
+
+func resolveList(c *config.Config, words []string) (targets []config.Target, withLocal bool, err error) {
+	for _, word := range words {
+		if strings.EqualFold(word, config.LocalName) {
+			withLocal = true
+			continue
+		}
+		meant, err := resolveWord(c, word)
+		if err != nil {
+			return nil, false, err
+		}
+		targets = append(targets, meant...)
+	}
+	return targets, withLocal, nil
+}
+
+// resolveWord returns the declared targets of that name, or else that GPU with
+// the drivers that gpu.toml has for its model, for its capability, or for all.
+func resolveWord(c *config.Config, word string) ([]config.Target, error) {
+	if named := c.Named(word); len(named) > 0 {
+		return named, nil
+	}
+	gpu, err := c.ParseGPU(word)
+	if err != nil {
+		return nil, err
+	}
+	matches := c.Like(gpu)
+	if len(matches) == 0 {
+		return []config.Target{{Target: c.Inherit(gpu), DriverAt: c.DriverAt()}}, nil
+	}
+	sameModel := slices.DeleteFunc(slices.Clone(matches), func(t config.Target) bool { return gpu.Model == "" || t.Model != gpu.Model })
+	if len(sameModel) > 0 {
+		matches = sameModel
+	}
+	for i, match := range matches {
+		matches[i].Name, matches[i].Model, matches[i].Arch, matches[i].At = gpu.Name, gpu.Model, gpu.Arch, config.Position{}
+		// A number spells out its variant; a model leaves that to gpu.toml.
+		if gpu.Model != "" {
+			matches[i].Arch.Variant = match.Arch.Variant
+		}
+	}
+	return matches, nil
+}
+
+// A platform holds --driver, --os and --via. Each is zero when not given.
+type platform struct {
+	driver gencode.Driver
+	os     gencode.OS
+	via    gencode.Via
+}
+
+func parseFlags(options Options) (p platform, err error) {
+	err = cmp.Or(
+		parseFlag("--driver", options.Driver, &p.driver, gencode.ParseDriver),
+		parseFlag("--os", options.OS, &p.os, gencode.ParseOS),
+		parseFlag("--via", options.Via, &p.via, gencode.ParseVia),
+	)
+	return p, err
+}
+
+func parseFlag[T any](name, typed string, into *T, parse func(string) (T, error)) (err error) {
+	if typed == "" {
+		return nil
+	}
+	if *into, err = parse(typed); err != nil {
+		return fmt.Errorf("%s: %w", name, err)
+	}
+	return nil
+}
+
+// apply changes the targets in place, and returns them.
+func (p platform) apply(c *config.Config, targets []config.Target) []config.Target {
+	for i := range targets {
+		target := &targets[i]
+		target.OS, target.Via = cmp.Or(p.os, target.OS), cmp.Or(p.via, target.Via)
+		switch {
+		case !p.driver.IsZero():
+			target.Driver, target.CUDA, target.DriverAt = p.driver, gencode.Version{}, config.Position{}
+		case p.os != "" && !target.DriverAt.IsZero() && target.DriverAt == c.DriverAt():
+			// A GPU's first driver has another number on another system.
+			target.Driver, target.CUDA = gencode.Driver{}, gencode.Version{}
+			target.Target = c.Inherit(target.Target)
+		}
+	}
+	// A driver that suits some targets is the fleet's floor. One that suits
+	// none is a question about that very driver, and must get the answer no.
+	if !p.driver.IsZero() && slices.ContainsFunc(targets, func(t config.Target) bool { return t.CheckDriver() == nil }) {
+		for i := range targets {
+			targets[i].Target = targets[i].RaiseDriver()
+		}
+	}
+	return targets
+}

@@ -1,0 +1,90 @@
+package fleet
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/gogpu/gogpu/gencode"
+	"github.com/gogpu/gogpu/internal/config"
+)
+
+// A Scope is the part of the fleet that some code is for, with its settings.
+type Scope struct {
+	Targets     []gencode.Target
+	PTX         config.Setting[bool]
+	CallerArchs config.Setting[config.CallerArchs]
+
+	// Rule is nil when no rule applies.
+	Rule *config.Rule
+}
+
+// Whole returns the scope of code that no rule matches.
+func (f *Fleet) Whole() Scope {
+	return Scope{Targets: f.Targets(), PTX: f.Config.Build.PTX, CallerArchs: f.Config.Build.CallerArchs}
+}
+
+// ForSource returns the scope of a source file, given by its absolute path.
+func (f *Fleet) ForSource(path string) Scope {
+	if len(f.Config.Rules) == 0 {
+		return f.Whole()
+	}
+	file := locate(f.Config.Dir(), path)
+	for i := range f.Config.Rules {
+		if rule := &f.Config.Rules[i]; file.matchesAny(rule.Files) {
+			return Scope{Targets: f.targetsOf(rule), PTX: rule.PTX, CallerArchs: rule.CallerArchs, Rule: rule}
+		}
+	}
+	return f.Whole()
+}
+
+func (f *Fleet) targetsOf(rule *config.Rule) []gencode.Target {
+	var targets []gencode.Target
+	for _, target := range f.Targets() {
+		targets = append(targets, f.underRule(rule, target)...)
+	}
+	if len(targets) == 0 {
+		// The file must still compile, and may do so for these GPUs only.
+		return slices.Clone(rule.Targets)
+	}
+	return targets
+}
+
+// underRule returns the target in each variant that a rule asks for, or nothing
+// when the rule leaves it out. Targets of gpu.toml go by name, and others by capability.
+func (f *Fleet) underRule(rule *config.Rule, target gencode.Target) []gencode.Target {
+	if len(rule.Targets) == 0 {
+		return []gencode.Target{target}
+	}
+	byName := !target.Local && slices.ContainsFunc(f.Config.Like(target), func(t config.Target) bool { return t.Name == target.Name })
+	var variants []gencode.Target
+	for _, wanted := range rule.Targets {
+		if !config.SameGPU(wanted, target) || byName && wanted.Name != target.Name {
+			continue
+		}
+		variant := target
+		variant.Arch.Variant = cmp.Or(wanted.Arch.Variant, target.Arch.Variant)
+		if !slices.Contains(variants, variant) {
+			variants = append(variants, variant)
+		}
+	}
+	return variants
+}
+
+// Excuses reports whether the rules say that none of a module's kernels is
+// meant for the target. For each kernel, the first rule that matches it decides.
+func (f *Fleet) Excuses(target gencode.Target, demangledKernels []string) bool {
+	for _, kernel := range demangledKernels {
+		names := kernelSpellings(kernel)
+		i := slices.IndexFunc(f.Config.Rules, func(rule config.Rule) bool { return matchesKernel(rule.Kernels, names) })
+		if i < 0 || len(f.underRule(&f.Config.Rules[i], target)) > 0 {
+			return false
+		}
+	}
+	return len(demangledKernels) > 0
+}
+
+// AllowsPartial reports whether allow_partial names the file at path.
+func (f *Fleet) AllowsPartial(path string) bool {
+	globs := f.Config.Verify.AllowPartial
+	return len(globs) > 0 && locate(f.Config.Dir(), path).matchesAny(globs)
+}

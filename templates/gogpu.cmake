@@ -1,0 +1,1 @@
+# The CMake module that gogpu init writes.

@@ -1,0 +1,1 @@
+# The Make snippet that gogpu init writes.
