@@ -1,0 +1,210 @@
+package detect
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/gogpu/gogpu/gencode"
+)
+
+// An Inventory is what a cluster's own tools say about its GPUs.
+type Inventory struct {
+	// GPUs has an entry for each model and operating system, in order of appearance.
+	GPUs []Sighting
+
+	// Unidentified are GPUs that the input shows without saying what they are.
+	Unidentified []Problem
+
+	// Unread are lines that may stand in place of GPUs, such as a host's error message.
+	Unread []Problem
+}
+
+// A Sighting is one kind of GPU, with the oldest driver that it was seen with.
+type Sighting struct {
+	gencode.Target
+
+	// Where is the host, or else the line, that has this driver.
+	Where string
+}
+
+// A Problem is a part of an inventory that could not be used.
+type Problem struct {
+	Where  string // the first host or line that has it
+	Count  int
+	Reason string
+	Fix    string
+}
+
+// String returns the problem as a message: its place and reason, and a line with the fix.
+func (p Problem) String() string {
+	where := p.Where
+	if p.Count > 1 {
+		where += fmt.Sprintf(" and %d more", p.Count-1)
+	}
+	return fmt.Sprintf("%s: %s\n  fix: %s", where, p.Reason, p.Fix)
+}
+
+const smiQuery = "nvidia-smi --query-gpu=name,compute_cap,driver_version --format=csv"
+
+// ReadInventory reads the output of nvidia-smi (CSV, -L or the table), of
+// kubectl get nodes -o json or of Slurm's sinfo, or an architecture list. The
+// text may mix them, and may come from many hosts. It is an error when the text
+// shows no GPU, identified or not.
+func ReadInventory(text string) (Inventory, error) {
+	reader := newInventoryReader()
+	if err := reader.read(text); err != nil {
+		return Inventory{}, err
+	}
+	inventory := reader.inventory()
+	if len(inventory.GPUs) > 0 || len(inventory.Unidentified) > 0 {
+		return inventory, nil
+	}
+	reason := "found no NVIDIA GPU"
+	if len(inventory.Unread) > 0 {
+		reason += fmt.Sprintf("\n  %s: %s", inventory.Unread[0].Where, inventory.Unread[0].Reason)
+	}
+	return Inventory{}, errors.New(reason + "\n  fix: give the output of `" + smiQuery + "`, `kubectl get nodes -o json` or `" + sinfoQuery + "`")
+}
+
+// A report is what the input says about one GPU. Any part may be missing.
+type report struct {
+	name   string
+	arch   gencode.Arch
+	driver gencode.Driver
+	cuda   gencode.Version
+	os     gencode.OS
+}
+
+// A tally collects reports and problems, each kind once.
+type tally struct {
+	gpus                 []Sighting
+	gpuIndex             map[gpuKind]int
+	unidentified, unread problemList
+	lookups              map[string]lookup // a cluster has many nodes and few names
+}
+
+type gpuKind struct {
+	name string
+	arch gencode.Arch
+	os   gencode.OS
+}
+
+type lookup struct {
+	gpu gencode.GPU
+	err error
+}
+
+func (t *tally) inventory() Inventory {
+	return Inventory{GPUs: t.gpus, Unidentified: t.unidentified.problems, Unread: t.unread.problems}
+}
+
+func (t *tally) lookupGPU(name string) (gencode.GPU, error) {
+	found, ok := t.lookups[name]
+	if !ok {
+		found.gpu, found.err = gencode.LookupGPU(name)
+		if whole, ok := wholeModelOf(name); ok {
+			found = lookup{gpu: whole}
+		}
+		t.lookups[name] = found
+	}
+	return found.gpu, found.err
+}
+
+func (t *tally) isKnown(name string) bool {
+	_, err := t.lookupGPU(name)
+	return err == nil
+}
+
+// wholeModelOf identifies a name that was cut short after its model number, such as
+// "Tesla V100-SXM2...". What follows a known model number never changes the capability.
+func wholeModelOf(name string) (gencode.GPU, bool) {
+	start, cut := strings.CutSuffix(name, "...")
+	if !cut {
+		return gencode.GPU{}, false
+	}
+	wholeWords := start[:strings.LastIndexAny(start, " -")+1]
+	gpu, err := gencode.LookupGPU(wholeWords)
+	return gpu, err == nil && strings.ContainsAny(wholeWords, "0123456789")
+}
+
+// add records a GPU. A reported capability outranks the catalogue's.
+func (t *tally) add(where string, seen report) {
+	target := gencode.Target{Name: seen.name, Arch: seen.arch, Driver: seen.driver, OS: seen.os}
+	if seen.driver.IsZero() {
+		target.CUDA = seen.cuda
+	} else if isWindowsNumber(seen.driver) {
+		target.OS = gencode.Windows
+	}
+	gpu, err := t.lookupGPU(seen.name)
+	switch hasArch := seen.arch.Capability != 0; {
+	case err == nil && (!hasArch || gpu.Capability == seen.arch.Capability):
+		target.Name, target.Model, target.Arch.Capability = gpu.Name, gpu.Name, gpu.Capability
+	case !hasArch:
+		reason, _, _ := strings.Cut(err.Error(), "\n")
+		t.unidentified.add(where, reason, "import the output of `"+smiQuery+"` from there (before driver 510, leave out compute_cap)")
+		return
+	case seen.name == "":
+		target.Name = seen.arch.String()
+	}
+	t.keepOldest(Sighting{target, where})
+}
+
+func (t *tally) keepOldest(seen Sighting) {
+	kind := gpuKind{seen.Name, seen.Arch, seen.OS}
+	i, ok := t.gpuIndex[kind]
+	if !ok {
+		t.gpuIndex[kind] = len(t.gpus)
+		t.gpus = append(t.gpus, seen)
+	} else if hasOlderDriver(seen.Target, t.gpus[i].Target) {
+		t.gpus[i] = seen
+	}
+}
+
+// hasOlderDriver reports whether a's driver is known, and b's is newer or unknown.
+func hasOlderDriver(a, b gencode.Target) bool {
+	switch {
+	case a.DriverCUDA().IsZero() || b.DriverCUDA().IsZero():
+		return !a.DriverCUDA().IsZero()
+	case a.Driver.IsZero() || b.Driver.IsZero():
+		return a.DriverCUDA().Before(b.DriverCUDA())
+	default:
+		return a.Driver.Compare(b.Driver) < 0
+	}
+}
+
+// isWindowsNumber reports a version that no Linux driver has. Since 440, Linux
+// drivers keep their branch's number, a multiple of 5; Windows drivers drift above it.
+func isWindowsNumber(driver gencode.Driver) bool {
+	return strings.Count(driver.String(), ".") == 1 && driver.Major() > 440 && driver.Major()%5 != 0
+}
+
+// parseKnownArch is ParseArch without numbers that lie between real capabilities.
+func parseKnownArch(text string) (gencode.Arch, error) {
+	arch, err := gencode.ParseArch(text)
+	if err != nil || arch.Capability.Generation().Name != "" {
+		return arch, err
+	}
+	if slices.ContainsFunc(gencode.Generations(), func(g gencode.Generation) bool { return g.Capability > arch.Capability }) {
+		return gencode.Arch{}, fmt.Errorf("no GPU has compute capability %s", arch.Capability)
+	}
+	return arch, nil
+}
+
+type problemList struct {
+	problems []Problem
+	index    map[string]int // by reason
+}
+
+func (l *problemList) add(where, reason, fix string) {
+	if i, ok := l.index[reason]; ok {
+		l.problems[i].Count++
+		return
+	}
+	if l.index == nil {
+		l.index = map[string]int{}
+	}
+	l.index[reason] = len(l.problems)
+	l.problems = append(l.problems, Problem{Where: where, Count: 1, Reason: reason, Fix: fix})
+}

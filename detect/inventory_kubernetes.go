@@ -1,0 +1,129 @@
+package detect
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/gogpu/gogpu/gencode"
+)
+
+// A kubeObject is a Node, or a List of them.
+type kubeObject struct {
+	Kind     string
+	Items    []kubeObject
+	Metadata struct {
+		Name   string
+		Labels map[string]string
+	}
+	Status struct {
+		Capacity map[string]string
+	}
+}
+
+// readKubernetes reads the JSON value that text begins with, and returns its length.
+func (r *inventoryReader) readKubernetes(text string, firstLine int) (int, error) {
+	decoder := json.NewDecoder(strings.NewReader(text))
+	var object kubeObject
+	if err := decoder.Decode(&object); err != nil {
+		line := firstLine
+		if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+			line += strings.Count(text[:min(int(syntax.Offset), len(text))], "\n")
+		}
+		return 0, fmt.Errorf("line %d: cannot read the JSON: %w\n  fix: give the whole output of `kubectl get nodes -o json`", line, err)
+	}
+	if object.Items == nil {
+		object.Items = []kubeObject{object}
+	}
+	for _, item := range object.Items {
+		if item.Kind == "Node" || item.Kind == "" {
+			r.readNode(item)
+		}
+	}
+	r.isFromProgram = true
+	return int(decoder.InputOffset()), nil
+}
+
+// readNode prefers the labels of NVIDIA's GPU feature discovery to those of the clouds.
+func (r *inventoryReader) readNode(node kubeObject) {
+	where, labels := "node "+node.Metadata.Name, node.Metadata.Labels
+	seen := report{name: r.gpuNameOf(labels)}
+	seen.arch, _ = parseKnownArch(joinLabels(labels, "gpu.compute.major", "gpu.compute.minor"))
+	if seen.arch.Capability == 0 && seen.name == "" {
+		if node.hasNVIDIAGPU() {
+			r.unidentified.add(where, "it has an NVIDIA GPU, and no label says which",
+				"install NVIDIA's GPU feature discovery, or import the output of `"+smiQuery+"` from that node")
+		}
+		return
+	}
+	seen.driver = r.parseReportedDriver(where, cmp.Or(
+		joinLabels(labels, "cuda.driver-version.full"),
+		joinLabels(labels, "cuda.driver-version.major", "cuda.driver-version.minor", "cuda.driver-version.revision"),
+		joinLabels(labels, "cuda.driver.major", "cuda.driver.minor", "cuda.driver.rev")))
+	seen.cuda, _ = gencode.ParseVersion(cmp.Or(
+		joinLabels(labels, "cuda.runtime-version.full"),
+		joinLabels(labels, "cuda.runtime.major", "cuda.runtime.minor")))
+	if labels["kubernetes.io/os"] == "windows" {
+		seen.os = gencode.Windows
+	}
+	r.add(where, seen)
+}
+
+// gpuNameOf returns the first name that the catalogue knows, or else the first name of an NVIDIA GPU.
+func (r *inventoryReader) gpuNameOf(labels map[string]string) string {
+	unknown := ""
+	for _, key := range []string{
+		"nvidia.com/gpu.product", "cloud.google.com/gke-accelerator", "k8s.amazonaws.com/accelerator",
+		"eks.amazonaws.com/instance-gpu-name", "karpenter.k8s.aws/instance-gpu-name", "karpenter.azure.com/sku-gpu-name",
+		"aliyun.accelerator/nvidia_name", "gpu.nvidia.com/class", "accelerator",
+	} {
+		name := labels[key]
+		if r.isKnown(name) {
+			return name
+		}
+		if unknown == "" && (strings.Contains(key, "nvidia") || strings.HasPrefix(name, "nvidia-")) {
+			unknown = name
+		}
+	}
+	// Private clouds number their machine types, and 4090 is then no GPU.
+	instance := cmp.Or(labels["node.kubernetes.io/instance-type"], labels["beta.kubernetes.io/instance-type"])
+	if strings.ContainsAny(instance, ".-_") && r.isKnown(instance) {
+		return instance
+	}
+	return unknown
+}
+
+// joinLabels joins the values of NVIDIA's labels with dots, up to the first that is missing.
+func joinLabels(labels map[string]string, keys ...string) string {
+	var values []string
+	for _, key := range keys {
+		value := labels["nvidia.com/"+key]
+		if value == "" {
+			break
+		}
+		values = append(values, value)
+	}
+	return strings.Join(values, ".")
+}
+
+func (node kubeObject) hasNVIDIAGPU() bool {
+	for resource, count := range node.Status.Capacity {
+		if (strings.HasPrefix(resource, "nvidia.com/gpu") || strings.HasPrefix(resource, "nvidia.com/mig")) && count != "0" {
+			return true
+		}
+	}
+	for key, value := range node.Metadata.Labels {
+		switch {
+		case key == "nvidia.com/gpu.present", key == "nvidia.com/gpu", key == "nvidia.com/gpu.count",
+			strings.HasPrefix(key, "feature.node.kubernetes.io/pci-") && strings.HasSuffix(key, "10de.present"): // NVIDIA's PCI vendor
+			if value != "false" && value != "0" {
+				return true
+			}
+		case value == "nvidia" && (strings.HasSuffix(key, "accelerator") || strings.HasSuffix(key, "gpu-manufacturer")):
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,76 @@
+package detect
+
+import (
+	"regexp"
+	"strings"
+	"sync"
+
+	"github.com/gogpu/gogpu/gencode"
+)
+
+type smiPatternSet struct{ banner, driver, cuda, row, listed, migDevice *regexp.Regexp }
+
+var smiPatterns = sync.OnceValue(func() smiPatternSet {
+	return smiPatternSet{
+		banner: regexp.MustCompile(`(?i)^\|\s*NVIDIA-SMI\s+(\S+)`),
+		driver: regexp.MustCompile(`(?i)(?:Driver|KMD)\s+Version:\s*([^\s|]+)`),
+		cuda:   regexp.MustCompile(`(?i)CUDA(?:\s+UMD)?\s+Version:\s*([^\s|]+)`),
+		// A GPU's row has an index, a name and a mode in the first of several cells.
+		// Rows of processes have one cell, and those of MIG devices only numbers.
+		row:       regexp.MustCompile(`(?i)^\|\s*\d+\s+([^|]*?\pL[^|]*?)(?:\s+(On|Off|N/A|ERR!|WDDM|TCC|MCDM)\*?)?\s*\|[^|]*\|`),
+		listed:    regexp.MustCompile(`(?i)^GPU\s+\d+:\s+(.+?)(?:\s*\((?:UUID|S/N):.*)?$`),
+		migDevice: regexp.MustCompile(`(?i)^MIG\s+\S+\s+Device\s+\d+:`),
+	}
+})
+
+const firstWSLDriver = 455
+
+// readTable reads a line of the table that nvidia-smi prints without options.
+func (r *inventoryReader) readTable(line inventoryLine) bool {
+	if !strings.HasPrefix(line.text, "|") {
+		return false
+	}
+	if banner := smiPatterns().banner.FindStringSubmatch(line.text); banner != nil {
+		line.host.banner = r.readBanner(line, banner[1])
+	} else if row := smiPatterns().row.FindStringSubmatch(line.text); row != nil {
+		seen := line.host.banner
+		seen.name = row[1]
+		if namesWindowsMode(row[2]) {
+			seen.os = gencode.Windows
+		}
+		r.add(line.where, seen)
+	}
+	r.isFromProgram = true
+	return true
+}
+
+func (r *inventoryReader) readBanner(line inventoryLine, toolVersion string) report {
+	var banner report
+	if match := smiPatterns().driver.FindStringSubmatch(line.text); match != nil {
+		banner.driver = r.parseReportedDriver(line.where, match[1])
+		// Under WSL, a Linux nvidia-smi reports the Windows driver.
+		if strings.Count(match[1], ".") == 1 && match[1] != toolVersion && banner.driver.Major() >= firstWSLDriver {
+			banner.os = gencode.Windows
+		}
+	}
+	if match := smiPatterns().cuda.FindStringSubmatch(line.text); match != nil {
+		banner.cuda, _ = gencode.ParseVersion(match[1]) // N/A without libcuda
+	}
+	return banner
+}
+
+func namesWindowsMode(word string) bool {
+	word = strings.ToUpper(word)
+	return word == "WDDM" || word == "TCC" || word == "MCDM"
+}
+
+// readListed reads a line of nvidia-smi -L.
+func (r *inventoryReader) readListed(line inventoryLine) bool {
+	match := smiPatterns().listed.FindStringSubmatch(line.text)
+	if match == nil {
+		return smiPatterns().migDevice.MatchString(line.text)
+	}
+	r.add(line.where, report{name: match[1]})
+	r.isFromProgram = true
+	return true
+}
