@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"time"
 
@@ -29,6 +30,9 @@ const licence = "NVIDIA's licence, the CUDA Toolkit End User License Agreement: 
 // version is already there. The licence notice and the installer's output go to
 // progress.
 func Install(ctx context.Context, version gencode.Version, progress io.Writer) (*Toolkit, error) {
+	if condaPlatform() == "" {
+		return nil, fmt.Errorf("gogpu installs toolkits on x86-64 and arm64 Linux only, not on %s/%s\n  fix: install NVIDIA's CUDA Toolkit", runtime.GOOS, runtime.GOARCH)
+	}
 	dir, err := installDir()
 	if err != nil {
 		return nil, err
@@ -58,6 +62,10 @@ func Install(ctx context.Context, version gencode.Version, progress io.Writer) (
 			version, err, filepath.Base(installer))
 	}
 	return toolkit, nil
+}
+
+func condaPlatform() string {
+	return map[string]string{"linux/amd64": "linux-64", "linux/arm64": "linux-aarch64"}[runtime.GOOS+"/"+runtime.GOARCH]
 }
 
 func installDir() (string, error) {
@@ -139,7 +147,7 @@ func create(ctx context.Context, installer, prefix string, version gencode.Versi
 	}
 	args := []string{"create", "--yes", "--quiet", "--prefix", prefix, "--override-channels", "--channel", "conda-forge"}
 	// cuda-driver-dev has the stub libcuda.so, for linking on a machine without a driver.
-	for _, name := range []string{"cuda-nvcc-impl", "cuda-cudart-static", "cuda-driver-dev", "cuda-version"} {
+	for _, name := range []string{"cuda-nvcc-impl", "cuda-cudart-static", "cuda-driver-dev_" + condaPlatform(), "cuda-version"} {
 		args = append(args, name+"="+version.String())
 	}
 	cmd := exec.CommandContext(ctx, installer, args...)
