@@ -1,0 +1,78 @@
+package detect
+
+import (
+	"slices"
+
+	"github.com/gogpu/gogpu/gencode"
+)
+
+// A State says whether a machine can run device code, or why it cannot.
+type State string
+
+// The states of a machine.
+const (
+	Ready        State = "ready"         // at least one GPU is visible
+	NoGPU        State = "no-gpu"        // the driver works, and shows no GPU
+	NoDriver     State = "no-driver"     // no NVIDIA driver is installed or loaded
+	DriverBroken State = "driver-broken" // there is a driver, and it gives no usable answer
+)
+
+// A Machine is a computer's NVIDIA driver and GPUs.
+type Machine struct {
+	State State
+
+	// Reason explains every state but Ready. With Ready, it is empty or names a doubt.
+	Reason string
+
+	// Fix says what would mend a broken driver.
+	Fix string
+
+	// Driver is the driver's version, or zero when it states none, as on older Jetsons.
+	Driver gencode.Driver
+
+	// CUDA is the newest CUDA release that the driver supports, or zero when
+	// unknown. On Jetson and with a forward-compatibility package it is newer
+	// than Driver implies.
+	CUDA gencode.Version
+
+	// OS is the system whose numbering Driver follows: Windows under WSL.
+	OS gencode.OS
+
+	// GPUs are those that a CUDA program would see. Only a Ready machine has any.
+	GPUs []GPU
+
+	// Hidden are those that CUDA_VISIBLE_DEVICES leaves out.
+	Hidden []GPU
+}
+
+// A GPU is one physical device.
+type GPU struct {
+	Name       string
+	UUID       string // such as "GPU-8932f937-…", or empty where the driver states none
+	Capability gencode.Capability
+
+	// MIG reports that the GPU is partitioned into instances.
+	MIG bool
+
+	// Exclusive reports a compute mode that admits one process at a time, or none.
+	Exclusive bool
+}
+
+// Targets returns one target for each distinct model among the visible GPUs.
+func (m Machine) Targets() []gencode.Target {
+	var targets []gencode.Target
+	for _, gpu := range m.GPUs {
+		if target := m.Target(gpu); !slices.Contains(targets, target) {
+			targets = append(targets, target)
+		}
+	}
+	return targets
+}
+
+// Target returns a GPU under this machine's driver.
+func (m Machine) Target(gpu GPU) gencode.Target {
+	return gencode.Target{
+		Name: gpu.Name, Model: gpu.Name, Arch: gencode.Arch{Capability: gpu.Capability},
+		Driver: m.Driver, CUDA: m.CUDA, OS: m.OS, Local: true,
+	}
+}

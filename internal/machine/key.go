@@ -1,0 +1,78 @@
+package machine
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/gogpu/gogpu/internal/cache"
+	"github.com/gogpu/gogpu/internal/driver"
+)
+
+// Key digests all that decides what the driver tells this process, without
+// asking it. It also reports whether any file of a driver is installed.
+func Key() (key string, installed bool) {
+	files := driver.FindLibraries(driver.NVML, driver.CUDA)
+	if smi := driver.FindSMI(); smi != "" {
+		files = append(files, smi)
+	}
+	if len(files) == 0 {
+		return "", false
+	}
+	if self, err := os.Executable(); err == nil {
+		files = append(files, self)
+	}
+	var parts []string
+	for _, file := range files {
+		parts = append(parts, cache.Stamp(file))
+	}
+	return cache.Key(slices.Concat(parts, kernelState("/"), environment(hasDeviceFiles()))...), true
+}
+
+// kernelState covers the boot, the kernel module, the GPUs, their MIG instances
+// and the cgroup through which a scheduler hands them out.
+func kernelState(root string) []string {
+	var parts []string
+	for _, file := range []string{"proc/sys/kernel/random/boot_id", "proc/driver/nvidia/version", "proc/self/cgroup"} {
+		content, _ := os.ReadFile(filepath.Join(root, file))
+		parts = append(parts, string(content))
+	}
+	for _, pattern := range []string{"dev/nvidia[0-9]*", "proc/driver/nvidia/gpus/*", "proc/driver/nvidia/capabilities/gpu*/mig/gi*/ci*"} {
+		names, _ := filepath.Glob(filepath.Join(root, pattern))
+		parts = append(parts, names...)
+	}
+	return parts
+}
+
+// hasDeviceFiles looks for the kernel's driver on Linux, under WSL and on Jetson.
+func hasDeviceFiles() bool {
+	return slices.ContainsFunc([]string{"/dev/nvidiactl", "/dev/dxg", "/dev/nvmap"}, func(path string) bool {
+		_, err := os.Stat(path)
+		return err == nil
+	})
+}
+
+// environment returns the variables that the driver's answer may depend on.
+// Libraries with no kernel driver behind them are a remoting layer or a
+// simulator, which any variable may steer.
+func environment(kernelDriver bool) []string {
+	entries := slices.DeleteFunc(os.Environ(), func(entry string) bool {
+		name, _, _ := strings.Cut(entry, "=")
+		if kernelDriver {
+			return !steersDriver(name)
+		}
+		return variesWithinBuild(name)
+	})
+	slices.Sort(entries)
+	return entries
+}
+
+func steersDriver(name string) bool {
+	return slices.ContainsFunc([]string{"CUDA_", "NVIDIA_", "LD_PRELOAD", "WSL_DISTRO_NAME", "GOGPU_DRIVER_TIMEOUT"},
+		func(prefix string) bool { return strings.HasPrefix(name, prefix) })
+}
+
+func variesWithinBuild(name string) bool {
+	return strings.HasPrefix(name, "MAKE") || slices.Contains([]string{"MFLAGS", "PWD", "OLDPWD", "SHLVL", "_"}, name)
+}
