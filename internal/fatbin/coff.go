@@ -1,0 +1,222 @@
+package fatbin
+
+import (
+	"debug/pe"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/gogpu/gogpu/gencode"
+)
+
+// A coffFile is a Windows object, or a PE image: a program or a DLL.
+type coffFile struct {
+	region
+	format   Format
+	sections []coffSection
+
+	symbolsAt, symbolCount, symbolSize uint64
+	names                              stringTable
+
+	optionalHeader []byte // of an image
+}
+
+type coffSection struct {
+	name                           string
+	address, offset, size          uint64
+	relocationsAt, relocationCount uint64
+}
+
+// isCOFFObject looks at several fields, since an object has no magic number.
+func isCOFFObject(head []byte) bool {
+	const arm64EC = 0xa641
+	machines := []uint16{pe.IMAGE_FILE_MACHINE_AMD64, pe.IMAGE_FILE_MACHINE_ARM64, arm64EC, pe.IMAGE_FILE_MACHINE_I386, pe.IMAGE_FILE_MACHINE_ARMNT}
+	return len(head) > coffHeaderSize && slices.Contains(machines, le.Uint16(head)) &&
+		le.Uint16(head[2:]) > 0 && le.Uint16(head[16:]) == 0 && strings.IndexByte("./_", head[coffHeaderSize]) >= 0
+}
+
+func isBigObject(head []byte) bool {
+	return len(head) >= 28 && string(head[:4]) == "\x00\x00\xff\xff" && string(head[12:28]) == bigObjectClass
+}
+
+func parseCOFF(content region) (*coffFile, error) {
+	f := &coffFile{region: content, format: Object, symbolSize: coffSymbolSize}
+	tableAt, count, err := f.readHeader()
+	if err != nil {
+		return nil, err
+	}
+	table, err := f.table(tableAt, count, coffSectionSize, "the section table")
+	if err != nil {
+		return nil, err
+	}
+	if err := f.readNames(); err != nil {
+		return nil, err
+	}
+	for b := range records(table, coffSectionSize) {
+		s := coffSection{
+			name: f.sectionName(b[:coffNameSize]), address: uint64(le.Uint32(b[12:])), size: uint64(le.Uint32(b[16:])),
+			offset: uint64(le.Uint32(b[20:])), relocationsAt: uint64(le.Uint32(b[24:])), relocationCount: uint64(le.Uint16(b[32:])),
+		}
+		if s.offset == 0 { // uninitialised data
+			s.size = 0
+		}
+		if _, err := f.content(s); err != nil {
+			return nil, err
+		}
+		if inMemory := uint64(le.Uint32(b[8:])); f.format != Object && inMemory != 0 {
+			s.size = min(s.size, inMemory) // the rest is padding
+		}
+		f.sections = append(f.sections, s)
+	}
+	return f, nil
+}
+
+func (f *coffFile) readHeader() (sectionsAt, sectionCount uint64, err error) {
+	head, err := f.head(sniffSize)
+	if err != nil {
+		return 0, 0, err
+	}
+	if isBigObject(head) {
+		header, err := f.read(0, bigObjectHeaderSize, "the COFF header")
+		if err != nil {
+			return 0, 0, err
+		}
+		f.symbolsAt, f.symbolCount, f.symbolSize = uint64(le.Uint32(header[48:])), uint64(le.Uint32(header[52:])), bigObjectSymbolSize
+		return bigObjectHeaderSize, uint64(le.Uint32(header[44:])), nil
+	}
+	var offset uint64
+	if !isCOFFObject(head) {
+		if offset, err = f.findPEHeader(head); err != nil {
+			return 0, 0, err
+		}
+		f.format = Program
+	}
+	header, err := f.read(offset, coffHeaderSize, "the COFF header")
+	if err != nil {
+		return 0, 0, err
+	}
+	f.symbolsAt, f.symbolCount = uint64(le.Uint32(header[8:])), uint64(le.Uint32(header[12:]))
+	if f.format == Program && le.Uint16(header[18:])&pe.IMAGE_FILE_DLL != 0 {
+		f.format = SharedLibrary
+	}
+	f.optionalHeader, err = f.read(offset+coffHeaderSize, uint64(le.Uint16(header[16:])), "the PE header")
+	return offset + coffHeaderSize + uint64(len(f.optionalHeader)), uint64(le.Uint16(header[2:])), err
+}
+
+// readNames reads the table of long names, which follows the symbols.
+func (f *coffFile) readNames() error {
+	if f.symbolsAt == 0 || f.format != Object {
+		return nil
+	}
+	const what = "the table of names"
+	offset := f.symbolsAt + f.symbolCount*f.symbolSize
+	size, err := f.read(offset, 4, what)
+	if err != nil {
+		return err
+	}
+	names, err := f.read(offset, uint64(le.Uint32(size)), what)
+	f.names = stringTable(names)
+	return err
+}
+
+func (f *coffFile) sectionName(field []byte) string {
+	name := strings.TrimRight(string(field), "\x00")
+	digits, isLong := strings.CutPrefix(name, "/")
+	offset, err := strconv.ParseUint(digits, 10, 32)
+	if !isLong || err != nil {
+		return name
+	}
+	if f.format == Object {
+		name, _ = f.names.at(offset)
+	} else if f.symbolsAt != 0 { // only MinGW keeps long names in an image
+		name, _ = f.stringAt(f.symbolsAt + f.symbolCount*f.symbolSize + offset)
+	}
+	return name
+}
+
+// is compares the first 8 bytes of a name, which are all that an image keeps.
+func (s coffSection) is(name string) bool { return strings.HasPrefix(s.name, name[:coffNameSize]) }
+
+func (f *coffFile) content(s coffSection) (region, error) {
+	return f.sub(s.offset, s.size, "section "+s.name)
+}
+
+func (p *parser) readCOFF(content region, at place) (Format, error) {
+	f, err := parseCOFF(content)
+	if err != nil {
+		return "", err
+	}
+	p.file.OS = gencode.Windows
+	p.file.symbolsOf = append(p.file.symbolsOf, func() ([]symbol, error) { return coffHostSymbols(content) })
+	first := len(p.file.Modules)
+	var targets []uint64
+	var total uint64
+	for _, s := range f.sections {
+		if !s.is(linkedSection) && !s.is(relocatableSection) && !s.is(wrapperSection) {
+			continue
+		}
+		section, err := f.content(s)
+		if err != nil {
+			return "", err
+		}
+		if total += s.size; total > uint64(f.size) {
+			return "", section.errorf(0, "damaged: section %s overlaps another", s.name)
+		}
+		if s.is(wrapperSection) {
+			p.file.hasWrappers = true
+			targets, err = f.appendDeviceLinks(targets, s)
+		} else {
+			err = p.readFatbins(section, at, s.is(relocatableSection))
+		}
+		if err != nil {
+			return "", err
+		}
+	}
+	markDeviceLinked(p.file.Modules[first:], content, targets)
+	if f.format != Object && at.member == "" {
+		imports, err := f.imports()
+		if err != nil {
+			return "", err
+		}
+		for _, library := range imports {
+			p.file.Needed = append(p.file.Needed, library.name)
+		}
+	}
+	return f.format, nil
+}
+
+// symbolSection returns the number of a symbol's section, from 1, or 0 if it is undefined.
+func (f *coffFile) symbolSection(record []byte) uint64 {
+	if f.symbolSize == bigObjectSymbolSize {
+		return uint64(le.Uint32(record[12:]))
+	}
+	return uint64(le.Uint16(record[12:]))
+}
+
+func coffHostSymbols(content region) ([]symbol, error) {
+	f, err := parseCOFF(content)
+	if err != nil {
+		return nil, err
+	}
+	if f.format != Object {
+		return f.imageSymbols()
+	}
+	table, err := f.table(f.symbolsAt, f.symbolCount, f.symbolSize, "the symbol table")
+	var symbols []symbol
+	var auxiliary byte // records that continue the one before
+	for b := range records(table, int(f.symbolSize)) {
+		if auxiliary > 0 {
+			auxiliary--
+			continue
+		}
+		if auxiliary = b[len(b)-1]; b[len(b)-2] != coffExternalClass {
+			continue
+		}
+		name := strings.TrimRight(string(b[:coffNameSize]), "\x00")
+		if le.Uint32(b) == 0 {
+			name, _ = f.names.at(uint64(le.Uint32(b[4:])))
+		}
+		symbols = append(symbols, symbol{name: name, defined: f.symbolSection(b) != 0})
+	}
+	return symbols, err
+}

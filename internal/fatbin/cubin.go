@@ -1,0 +1,120 @@
+package fatbin
+
+import (
+	"debug/elf"
+	"slices"
+	"strings"
+
+	"github.com/gogpu/gogpu/gencode"
+)
+
+func parseCubin(content region) (deviceCode, error) {
+	f, err := parseELF(content)
+	if err != nil {
+		return deviceCode{}, err
+	}
+	if f.machine != elf.EM_CUDA || len(f.sections) == 0 {
+		return deviceCode{}, f.errorf(0, "damaged: a cubin should begin here, and this is ELF for %s with %d sections", f.machine, len(f.sections))
+	}
+	code := deviceCode{relocatable: f.kind == elf.ET_REL, empty: !slices.ContainsFunc(f.sections, holdsCodeOrData)}
+	if code.image, err = cubinImage(f); err != nil {
+		return deviceCode{}, err
+	}
+	symbols, err := f.symbols(elf.SHT_SYMTAB)
+	for _, s := range symbols {
+		kind := elf.ST_TYPE(s.info)
+		defined := s.section != elf.SHN_UNDEF
+		// Textures and surfaces have types of their own, and no section.
+		if kind >= elf.STT_LOOS && kind <= elf.STT_HIOS || defined && kind != elf.STT_NOTYPE && kind != elf.STT_SECTION && kind != elf.STT_FILE {
+			code.empty = false
+		}
+		if defined && kind == elf.STT_FUNC && s.other&symbolIsKernel != 0 {
+			code.kernels = append(code.kernels, s.name)
+		}
+	}
+	return code, err
+}
+
+func holdsCodeOrData(s elfSection) bool {
+	return s.flags&elf.SHF_ALLOC != 0 && s.size > 0 && !strings.Contains(s.name, reservedSharedSection)
+}
+
+func cubinImage(f *elfFile) (gencode.Image, error) {
+	image := gencode.Image{Kind: gencode.SASS}
+	var err error
+	switch {
+	case f.abi <= oldCubinABI:
+		image.Arch.Capability, image.Toolkit = gencode.Capability(f.flags&0xff), releaseNumbered(f.version)
+		if f.flags&oldABISpecific != 0 {
+			image.Arch.Variant = gencode.Specific
+		}
+	case f.abi == newCubinABI:
+		image.Arch.Capability = gencode.Capability(f.flags >> 8 & 0xff)
+		image.Arch.Variant, image.Toolkit, err = readCubinNotes(f)
+	default:
+		return image, f.errorf(elf.EI_ABIVERSION, "the cubin has ABI version %d, which this gogpu does not know", f.abi)
+	}
+	if err == nil && image.Arch.Capability < 10 {
+		err = f.errorf(48, "damaged: the cubin states its architecture as %d", int(image.Arch.Capability))
+	}
+	return image, err
+}
+
+// releaseNumbered reads 129 as CUDA 12.9. Other producers write ELF's own version, 1.
+func releaseNumbered(number uint32) gencode.Version {
+	if number < 10 || number > 999 {
+		return gencode.Version{}
+	}
+	return gencode.Version{Major: int(number / 10), Minor: int(number % 10)}
+}
+
+func readCubinNotes(f *elfFile) (variant gencode.Variant, toolkit gencode.Version, err error) {
+	var tools, cuda, attributes []byte
+	if tools, err = f.data(f.named(toolNoteSection)); err != nil {
+		return variant, toolkit, err
+	}
+	if cuda, err = f.data(f.named(cudaNoteSection)); err != nil {
+		return variant, toolkit, err
+	}
+	if attributes, err = f.data(f.named(compatSection)); err != nil {
+		return variant, toolkit, err
+	}
+	if len(cuda) >= cudaNoteToolkit+4 {
+		toolkit = releaseNumbered(le.Uint32(cuda[cudaNoteToolkit:]))
+	} else if release, err := gencode.ParseVersion(wordAfter(string(tools), ", release ")); err == nil {
+		toolkit = release
+	}
+	// Nothing but the compiler's arguments tells family code from plain code.
+	// Both run on the same GPUs.
+	arch := wordAfter(string(tools), "-arch ")
+	switch specific, _ := findAttribute(attributes, attributeSpecific); {
+	case specific != 0 || f.flags&newABISpecific != 0 || strings.HasSuffix(arch, string(gencode.Specific)):
+		variant = gencode.Specific
+	case strings.HasSuffix(arch, string(gencode.Family)):
+		variant = gencode.Family
+	}
+	return variant, toolkit, nil
+}
+
+func wordAfter(text, marker string) string {
+	_, rest, _ := strings.Cut(text, marker)
+	if end := strings.IndexAny(rest, " ,\x00"); end >= 0 {
+		return rest[:end]
+	}
+	return rest
+}
+
+// findAttribute searches a list of attributes, each a format, a number and a 16-bit value.
+func findAttribute(list []byte, number byte) (value uint16, found bool) {
+	for len(list) >= 4 {
+		value, size := le.Uint16(list[2:]), 4
+		if list[1] == number {
+			return value, true
+		}
+		if list[0] == attributeSized {
+			size += int(value)
+		}
+		list = list[min(size, len(list)):]
+	}
+	return 0, false
+}

@@ -1,0 +1,234 @@
+package fatbin
+
+import (
+	"bytes"
+	"debug/elf"
+	"fmt"
+	"iter"
+	"math/bits"
+	"slices"
+)
+
+// The sizes of the records of a 64-bit ELF file.
+const (
+	elfHeaderSize     = 64
+	elfSectionSize    = 64
+	elfSegmentSize    = 56
+	elfSymbolSize     = 24
+	elfRelocationSize = 24
+	elfDynamicSize    = 16
+)
+
+// An elfFile is a 64-bit little-endian ELF file. The parser of debug/elf does
+// not serve: it refuses cubins, whose e_version is a CUDA release, gives no
+// offset for a truncated file, and is not hardened against bad input.
+type elfFile struct {
+	region
+	kind     elf.Type
+	machine  elf.Machine
+	abi      uint8
+	version  uint32
+	flags    uint32
+	sections []elfSection
+	segments []elfSegment
+}
+
+type elfSection struct {
+	name                  string
+	kind                  elf.SectionType
+	flags                 elf.SectionFlag
+	address, offset, size uint64
+	link, info            uint32
+}
+
+type elfSegment struct {
+	kind                  elf.ProgType
+	flags                 elf.ProgFlag
+	address, offset, size uint64
+}
+
+type elfSymbol struct {
+	name        string
+	info, other uint8
+	section     elf.SectionIndex
+	value       uint64
+}
+
+func isELF64(head []byte) bool {
+	return bytes.HasPrefix(head, []byte(elfMagic+"\x02\x01"))
+}
+
+func parseELF(content region) (*elfFile, error) {
+	header, err := content.read(0, elfHeaderSize, "the ELF header")
+	if err != nil {
+		return nil, err
+	}
+	if !isELF64(header) {
+		return nil, content.errorf(0, "damaged: %x does not begin a 64-bit ELF file", header[:6])
+	}
+	f := &elfFile{
+		region: content, abi: header[elf.EI_ABIVERSION], kind: elf.Type(le.Uint16(header[16:])),
+		machine: elf.Machine(le.Uint16(header[18:])), version: le.Uint32(header[20:]), flags: le.Uint32(header[48:]),
+	}
+	if err := f.readSections(header); err != nil {
+		return nil, err
+	}
+	return f, f.readSegments(header)
+}
+
+// table reads count records.
+func (r region) table(offset, count, recordSize uint64, what string) ([]byte, error) {
+	overflow, size := bits.Mul64(count, recordSize)
+	if overflow != 0 {
+		return nil, r.errorf(int64(min(offset, uint64(r.size))), "damaged: %s states %d records", what, count)
+	}
+	return r.read(offset, size, what)
+}
+
+// records yields the whole records of a table.
+func records(table []byte, size int) iter.Seq[[]byte] {
+	return slices.Chunk(table[:len(table)-len(table)%size], size)
+}
+
+func (f *elfFile) readSections(header []byte) error {
+	offset, count, namesIndex := le.Uint64(header[40:]), uint64(le.Uint16(header[60:])), uint32(le.Uint16(header[62:]))
+	if offset == 0 {
+		return nil
+	}
+	if count == 0 || namesIndex == uint32(elf.SHN_XINDEX) {
+		// Numbers too large for the header are in the first section.
+		first, err := f.read(offset, elfSectionSize, "the section table")
+		if err != nil {
+			return err
+		}
+		if count == 0 {
+			count = le.Uint64(first[32:])
+		}
+		if namesIndex == uint32(elf.SHN_XINDEX) {
+			namesIndex = le.Uint32(first[40:])
+		}
+	}
+	if size := le.Uint16(header[58:]); count > 0 && size != elfSectionSize {
+		return f.errorf(58, "damaged: the ELF header states %d bytes for a section header", size)
+	}
+	table, err := f.table(offset, count, elfSectionSize, "the section table")
+	if err != nil || count == 0 {
+		return err
+	}
+	f.sections = make([]elfSection, 0, count)
+	for b := range records(table, elfSectionSize) {
+		f.sections = append(f.sections, elfSection{
+			kind: elf.SectionType(le.Uint32(b[4:])), flags: elf.SectionFlag(le.Uint64(b[8:])), address: le.Uint64(b[16:]),
+			offset: le.Uint64(b[24:]), size: le.Uint64(b[32:]), link: le.Uint32(b[40:]), info: le.Uint32(b[44:]),
+		})
+	}
+	names, err := f.strings(namesIndex)
+	if err != nil {
+		return err
+	}
+	for i := range f.sections {
+		var ok bool
+		if f.sections[i].name, ok = names.at(uint64(le.Uint32(table[i*elfSectionSize:]))); !ok {
+			return f.errorf(int64(offset)+int64(i)*elfSectionSize, "damaged: the name of section %d lies outside the table of names", i)
+		}
+		if s := f.sections[i]; f.stores(s) && (s.offset > uint64(f.size) || s.size > uint64(f.size)-s.offset) {
+			_, err := f.content(s)
+			return err
+		}
+	}
+	return nil
+}
+
+// stores reports whether a section has bytes in the file.
+func (f *elfFile) stores(s elfSection) bool {
+	// Relocatable cubins have section types of their own for memory without contents.
+	ownType := f.machine == elf.EM_CUDA && s.kind >= elf.SHT_LOPROC && s.flags&elf.SHF_ALLOC != 0
+	return s.kind != elf.SHT_NULL && s.kind != elf.SHT_NOBITS && s.size > 0 && !ownType
+}
+
+func (f *elfFile) readSegments(header []byte) error {
+	table, err := f.table(le.Uint64(header[32:]), uint64(le.Uint16(header[56:])), elfSegmentSize, "the program header table")
+	for b := range records(table, elfSegmentSize) {
+		f.segments = append(f.segments, elfSegment{
+			kind: elf.ProgType(le.Uint32(b)), flags: elf.ProgFlag(le.Uint32(b[4:])),
+			offset: le.Uint64(b[8:]), address: le.Uint64(b[16:]), size: le.Uint64(b[32:]),
+		})
+	}
+	return err
+}
+
+func (f *elfFile) content(s elfSection) (region, error) {
+	return f.sub(s.offset, s.size, "section "+s.name)
+}
+
+func (f *elfFile) data(s elfSection) ([]byte, error) {
+	if !f.stores(s) {
+		return nil, nil
+	}
+	return f.read(s.offset, s.size, "section "+s.name)
+}
+
+// named returns the first section of a name, or else an empty one.
+func (f *elfFile) named(name string) elfSection {
+	return f.first(func(s elfSection) bool { return s.name == name })
+}
+
+// ofKind returns the first section of a type, or else an empty one.
+func (f *elfFile) ofKind(kind elf.SectionType) elfSection {
+	return f.first(func(s elfSection) bool { return s.kind == kind })
+}
+
+func (f *elfFile) first(wanted func(elfSection) bool) elfSection {
+	if i := slices.IndexFunc(f.sections, wanted); i >= 0 {
+		return f.sections[i]
+	}
+	return elfSection{}
+}
+
+func (f *elfFile) stringSection(index uint32) (elfSection, error) {
+	if uint64(index) >= uint64(len(f.sections)) || f.sections[index].kind != elf.SHT_STRTAB {
+		return elfSection{}, f.errorf(0, "damaged: section %d of %d should be a table of names", index, len(f.sections))
+	}
+	return f.sections[index], nil
+}
+
+func (f *elfFile) strings(index uint32) (stringTable, error) {
+	section, err := f.stringSection(index)
+	if err != nil {
+		return "", err
+	}
+	names, err := f.read(section.offset, section.size, fmt.Sprintf("the table of names in section %d", index))
+	return stringTable(names), err
+}
+
+// symbols reads the symbol table of a type, if there is one.
+func (f *elfFile) symbols(kind elf.SectionType) ([]elfSymbol, error) {
+	section := f.ofKind(kind)
+	table, err := f.data(section)
+	if err != nil || len(table) == 0 {
+		return nil, err
+	}
+	names, err := f.strings(section.link)
+	if err != nil {
+		return nil, err
+	}
+	symbols := make([]elfSymbol, 0, len(table)/elfSymbolSize)
+	for b := range records(table, elfSymbolSize) {
+		name, ok := names.at(uint64(le.Uint32(b)))
+		if !ok {
+			return nil, f.errorf(int64(section.offset)+int64(len(symbols))*elfSymbolSize, "damaged: the name of a symbol lies outside the table of names")
+		}
+		symbols = append(symbols, elfSymbol{name: name, info: b[4], other: b[5], section: elf.SectionIndex(le.Uint16(b[6:])), value: le.Uint64(b[8:])})
+	}
+	return symbols, nil
+}
+
+// offsetOf finds an address of a linked file in that file.
+func (f *elfFile) offsetOf(address uint64) (uint64, bool) {
+	for _, s := range f.segments {
+		if s.kind == elf.PT_LOAD && address >= s.address && address-s.address < s.size {
+			return s.offset + address - s.address, true
+		}
+	}
+	return 0, false
+}

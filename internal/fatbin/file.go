@@ -1,0 +1,187 @@
+// Package fatbin reads device code out of files: ELF and PE programs, libraries
+// and objects, archives, fatbins, cubins, PTX, wheels and folders. It knows no policy.
+//
+// Opening a file reads headers only. A payload is read and unpacked when a
+// method of [Module] needs it. Those methods are safe for concurrent use.
+package fatbin
+
+import (
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/gogpu/gogpu/gencode"
+)
+
+// A Format is a kind of file, named as messages name it.
+type Format string
+
+// The formats.
+const (
+	Program       Format = "program"
+	SharedLibrary Format = "shared library"
+	Object        Format = "object"
+	Archive       Format = "archive"
+	Fatbin        Format = "fatbin"
+	Cubin         Format = "cubin"
+	PTX           Format = "PTX"
+)
+
+// A File is one file and the device code in it.
+type File struct {
+	Path   string
+	Member string // within the wheel or folder at Path, with forward slashes
+	Format Format
+	OS     gencode.OS // of a host file, or empty
+
+	Modules []*Module
+
+	Needed     []string // the shared libraries or DLLs that it loads
+	SearchPath []string // its RUNPATH, or else its RPATH, with $ORIGIN unexpanded
+
+	// Warnings are faults of the file that did not keep it from being read.
+	Warnings []string
+
+	content     region
+	closer      io.Closer
+	symbolsOf   []func() ([]symbol, error) // one for each host file in it
+	hasWrappers bool
+}
+
+// Open reads the headers of one file, which is not a wheel or a folder.
+func Open(path string) (*File, error) {
+	handle, content, err := openRegular(path)
+	if err != nil {
+		return nil, err
+	}
+	file, err := newFile(content, path)
+	if err != nil {
+		_ = handle.Close()
+		return nil, err
+	}
+	file.closer = handle
+	return file, nil
+}
+
+// Close releases a file from [Open]. Its modules cannot be read afterwards.
+func (f *File) Close() error {
+	if f.closer == nil {
+		return nil
+	}
+	return f.closer.Close()
+}
+
+// A parser gathers the modules of one file, across archive members.
+type parser struct {
+	file             *File
+	entries, members int
+}
+
+// A place says where some content was found.
+type place struct {
+	diskPath string // of the file that holds it, or empty within a wheel
+	member   string // of an archive
+	depth    int
+}
+
+func newFile(content region, diskPath string) (*File, error) {
+	p := parser{file: &File{Path: content.path, Member: content.member, content: content}}
+	format, err := p.read(content, place{diskPath: diskPath})
+	if err != nil {
+		return nil, err
+	}
+	p.file.Format = format
+	return p.file, nil
+}
+
+func (p *parser) read(content region, at place) (Format, error) {
+	head, err := content.head(sniffSize)
+	if err != nil {
+		return "", err
+	}
+	switch sniff(head) {
+	case elfSignature:
+		return p.readELF(content, at)
+	case fatbinSignature:
+		return Fatbin, p.readFatbins(content, at, false)
+	case archiveSignature:
+		return Archive, p.readArchive(content, at)
+	case coffSignature:
+		return p.readCOFF(content, at)
+	case ptxSignature:
+		return PTX, p.readPTX(content, at)
+	case cutSignature:
+		return "", content.errorf(content.size, "truncated: the file ends within its magic number")
+	case zipSignature:
+		return "", fmt.Errorf("%s is a zip file, not one binary: %w", content.path, ErrUnknownFormat)
+	default:
+		return "", unknownFormat(content.path)
+	}
+}
+
+func (p *parser) add(module *Module, at place) error {
+	module.Member, module.Index, module.Offset = at.member, len(p.file.Modules), module.content.start
+	p.file.Modules = append(p.file.Modules, module)
+	return p.count(module.content)
+}
+
+func (p *parser) count(where region) error {
+	if p.entries++; p.entries > MaxEntries {
+		return where.errorf(0, "the file is over the limit of %d modules and entries", MaxEntries)
+	}
+	return nil
+}
+
+// A symbol is a global symbol of host code.
+type symbol struct {
+	name    string
+	defined bool
+}
+
+// ImportedSymbols returns the sorted names that the host code uses and does not define.
+func (f *File) ImportedSymbols() ([]string, error) {
+	used, defined, err := f.symbols()
+	return slices.DeleteFunc(used, func(name string) bool {
+		_, found := slices.BinarySearch(defined, name)
+		return found
+	}), err
+}
+
+// ExportedSymbols returns the sorted names that the host code defines for other files.
+func (f *File) ExportedSymbols() ([]string, error) {
+	_, defined, err := f.symbols()
+	return defined, err
+}
+
+func (f *File) symbols() (used, defined []string, err error) {
+	for _, read := range f.symbolsOf {
+		symbols, err := read()
+		if err != nil {
+			return nil, nil, err
+		}
+		for _, s := range symbols {
+			if s.defined {
+				defined = append(defined, s.name)
+			} else {
+				used = append(used, s.name)
+			}
+		}
+	}
+	return sortedSet(used), sortedSet(defined), nil
+}
+
+// StaticRuntime reports whether a program or shared library registers its
+// modules with a CUDA runtime that is linked into it. Such a runtime does not
+// state its version, but is no older than the toolkit of any of the modules.
+func (f *File) StaticRuntime() (bool, error) {
+	if !f.hasWrappers || f.Format != Program && f.Format != SharedLibrary {
+		return false, nil
+	}
+	imported, err := f.ImportedSymbols()
+	return err == nil && !slices.Contains(imported, registerFunction), err
+}
+
+func sortedSet(names []string) []string {
+	slices.Sort(names)
+	return slices.Compact(names)
+}

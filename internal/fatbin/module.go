@@ -1,0 +1,181 @@
+package fatbin
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"io"
+	"slices"
+	"sync"
+
+	"github.com/gogpu/gogpu/gencode"
+)
+
+// A Module is one fatbin, usually from one source file, or a bare cubin or PTX file.
+type Module struct {
+	Member string // of the archive that holds it
+	Index  int    // in File.Modules
+	Offset int64  // counted as FormatError.Offset is
+
+	// Relocatable marks the input of a device link, in a host file.
+	Relocatable bool
+
+	// DeviceLinked marks the output of a device link, in a host file. Every
+	// link through nvcc makes one; it is empty unless relocatable code went in.
+	DeviceLinked bool
+
+	Entries []Entry
+
+	// Unknown describes each entry of an unknown kind, version or compression.
+	Unknown []string
+
+	content region
+
+	emptyOnce sync.Once
+	empty     bool
+	emptyErr  error
+}
+
+// An Entry is one image of a module. Its Toolkit is a lower bound, or zero.
+type Entry struct {
+	gencode.Image
+	Size         int64 // in the file, header included
+	UnpackedSize int64
+
+	payloadAt, payloadSize uint64 // within the module
+	flags                  uint64
+	compileOnly            bool
+}
+
+// opaque reports whether the payload is in a form that only NVIDIA's tools read.
+func (e Entry) opaque() bool { return e.Kind == gencode.LTO || e.flags&flagObfuscated != 0 }
+
+// Images returns the image of each entry, in order.
+func (m *Module) Images() []gencode.Image {
+	images := make([]gencode.Image, len(m.Entries))
+	for i, entry := range m.Entries {
+		images[i] = entry.Image
+	}
+	return images
+}
+
+// Size returns the number of bytes in the module.
+func (m *Module) Size() int64 { return m.content.size }
+
+// Reader returns the module's bytes as they are in the file. The driver needs
+// a zero byte after those of a bare PTX file.
+func (m *Module) Reader() io.Reader { return m.content.reader() }
+
+// Fingerprint returns a digest of the module's bytes, which linking leaves as they are.
+func (m *Module) Fingerprint() (string, error) {
+	digest := sha256.New()
+	n, err := io.Copy(digest, m.Reader())
+	if err == nil && n < m.Size() {
+		err = m.content.errorf(n, "the file was truncated while it was being read")
+	}
+	return hex.EncodeToString(digest.Sum(nil)), err
+}
+
+// An image without code unpacks to less than 3 kB, or 6 kB with -G, and long
+// paths add to that. Only debug information for types can make it much larger.
+const (
+	maxEmptySize      = 16 << 10
+	maxEmptyDebugSize = 1 << 20
+)
+
+// Empty reports whether the module is known to define no kernel, device
+// function or variable for any architecture. It reads small payloads only.
+func (m *Module) Empty() (bool, error) {
+	m.emptyOnce.Do(func() { m.empty, m.emptyErr = m.findEmpty() })
+	return m.empty, m.emptyErr
+}
+
+func (m *Module) findEmpty() (bool, error) {
+	if len(m.Unknown) > 0 || slices.ContainsFunc(m.Entries, m.mayHideCode) {
+		return false, nil
+	}
+	if len(m.Entries) == 0 {
+		// A device link for virtual architectures alone writes no image. Anywhere
+		// else the images were pruned, and the host code still registers their kernels.
+		return m.DeviceLinked, nil
+	}
+	for _, entry := range m.Entries {
+		if entry.opaque() {
+			continue
+		}
+		if code, err := m.code(entry); err != nil || !code.empty {
+			return false, err
+		}
+	}
+	return true, nil
+}
+
+// mayHideCode reports whether an entry's header rules out calling the module empty.
+func (m *Module) mayHideCode(entry Entry) bool {
+	limit := int64(maxEmptySize)
+	if entry.flags&flagDebug != 0 {
+		limit = maxEmptyDebugSize
+	}
+	if entry.UnpackedSize > limit {
+		return true
+	}
+	// An opaque image is as empty as the PTX that the same compilation wrote.
+	return entry.opaque() && !slices.ContainsFunc(m.Entries, func(other Entry) bool {
+		return other.Kind == gencode.PTX && other.Arch == entry.Arch && !other.opaque()
+	})
+}
+
+// Kernels returns the sorted, mangled names of the kernels in any of the
+// module's images. It unpacks them all. LTO-IR reveals no names.
+func (m *Module) Kernels() ([]string, error) {
+	var kernels []string
+	for _, entry := range m.Entries {
+		code, err := m.code(entry)
+		if err != nil {
+			return nil, err
+		}
+		kernels = sortedSet(append(kernels, code.kernels...))
+	}
+	return kernels, nil
+}
+
+// SampleKernels is Kernels for the smallest image that has any. It is much
+// cheaper, and misses only kernels that are compiled for some architectures.
+func (m *Module) SampleKernels() ([]string, error) {
+	bySize := func(a, b Entry) int { return cmp.Compare(a.UnpackedSize, b.UnpackedSize) }
+	for _, entry := range slices.SortedStableFunc(slices.Values(m.Entries), bySize) {
+		if code, err := m.code(entry); err != nil || len(code.kernels) > 0 {
+			return sortedSet(code.kernels), err
+		}
+	}
+	return nil, nil
+}
+
+// Toolkit returns the CUDA release that built an entry, as its cubin states
+// it. For any other entry it returns the lower bound, without reading.
+func (m *Module) Toolkit(entry int) (gencode.Version, error) {
+	e := m.Entries[entry]
+	if e.Kind != gencode.SASS || e.opaque() {
+		return e.Toolkit, nil
+	}
+	code, err := m.code(e)
+	return cmp.Or(code.image.Toolkit, e.Toolkit), err
+}
+
+// Validate checks that an entry's payload unpacks, is well formed and is what
+// its header says. An opaque payload, such as LTO-IR, cannot be checked and passes.
+func (m *Module) Validate(entry int) error {
+	e := m.Entries[entry]
+	code, err := m.code(e)
+	switch {
+	case err != nil || e.opaque():
+		return err
+	case code.image.Arch.Capability != e.Arch.Capability,
+		code.image.Arch.Variant == gencode.Specific && e.Arch.Variant != gencode.Specific:
+		return m.content.errorf(int64(e.payloadAt), "damaged: the header of an entry says %s, and its payload is %s", e.Image, code.image)
+	case e.ISA.Before(code.image.ISA):
+		return m.content.errorf(int64(e.payloadAt), "damaged: the header of an entry says PTX %s, and its payload is PTX %s", e.ISA, code.image.ISA)
+	default:
+		return nil
+	}
+}

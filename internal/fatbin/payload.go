@@ -1,0 +1,98 @@
+package fatbin
+
+import (
+	"fmt"
+	"sync"
+
+	"github.com/klauspost/compress/zstd"
+	"github.com/pierrec/lz4/v4"
+
+	"github.com/gogpu/gogpu/gencode"
+)
+
+// deviceCode is what a cubin or PTX text says about itself.
+type deviceCode struct {
+	image       gencode.Image
+	kernels     []string
+	empty       bool
+	relocatable bool
+}
+
+// code reads an entry's payload. An opaque one gives the zero value.
+func (m *Module) code(entry Entry) (deviceCode, error) {
+	if entry.opaque() {
+		return deviceCode{}, nil
+	}
+	payload, err := m.content.sub(entry.payloadAt, entry.payloadSize, "a payload")
+	if err == nil && entry.Compression != gencode.Uncompressed {
+		payload, err = unpack(payload, entry)
+	}
+	switch {
+	case err != nil:
+		return deviceCode{}, err
+	case entry.Kind == gencode.PTX:
+		return parsePTX(payload)
+	default:
+		return parseCubin(payload)
+	}
+}
+
+// addBare adds a cubin or PTX file as a module of one entry.
+func (p *parser) addBare(content region, at place, code deviceCode) error {
+	module := &Module{content: content, Entries: []Entry{{
+		Image: code.image, Size: content.size, UnpackedSize: content.size, payloadSize: uint64(content.size),
+	}}}
+	module.emptyOnce.Do(func() { module.empty = code.empty })
+	return p.add(module, at)
+}
+
+func unpack(payload region, entry Entry) (region, error) {
+	packed, err := payload.bytes("a payload")
+	if err != nil {
+		return region{}, err
+	}
+	decode := decodeZstd
+	if entry.Compression == gencode.LZ4 {
+		decode = decodeLZ4
+	}
+	content, err := decode(packed, entry.UnpackedSize)
+	if err == nil && int64(len(content)) != entry.UnpackedSize {
+		err = wrongSize(uint64(len(content)), entry.UnpackedSize)
+	}
+	if err != nil {
+		return region{}, payload.errorf(0, "damaged: the %s payload of a %s entry does not unpack: %v", entry.Compression, entry.Image, err)
+	}
+	unpacked := payload.holding(content)
+	unpacked.packedAt = payload.start
+	return unpacked, nil
+}
+
+func wrongSize(size uint64, stated int64) error {
+	return fmt.Errorf("it holds %d bytes, and its header states %d", size, stated)
+}
+
+func decodeLZ4(packed []byte, size int64) ([]byte, error) {
+	content := make([]byte, size)
+	n, err := lz4.UncompressBlock(packed, content)
+	return content[:n], err
+}
+
+// zstdDecoder is safe for concurrent use, and never writes past the buffer that it is given.
+var zstdDecoder = sync.OnceValues(func() (*zstd.Decoder, error) {
+	return zstd.NewReader(nil, zstd.WithDecodeAllCapLimit(true), zstd.WithDecoderMaxMemory(MaxImageSize))
+})
+
+func decodeZstd(packed []byte, size int64) ([]byte, error) {
+	var frame zstd.Header
+	if err := frame.Decode(packed); err != nil {
+		return nil, err
+	}
+	if frame.HasFCS && frame.FrameContentSize != uint64(size) {
+		return nil, wrongSize(frame.FrameContentSize, size)
+	}
+	decoder, err := zstdDecoder()
+	if err != nil {
+		return nil, err
+	}
+	return decoder.DecodeAll(packed, make([]byte, 0, size))
+}

@@ -1,0 +1,210 @@
+package fatbin
+
+import (
+	"strconv"
+	"strings"
+
+	"github.com/gogpu/gogpu/gencode"
+	"github.com/gogpu/gogpu/internal/text"
+)
+
+// maxPreambleSize is how far into a file its .version directive is looked for.
+const maxPreambleSize = 1 << 20
+
+// mayBePTX reports whether the first bytes of a file are PTX, or comments that PTX may follow.
+func mayBePTX(head []byte) bool {
+	s := ptxScanner{text: text.Decode(head)}
+	first := s.next()
+	return first == ".version" || len(head) == sniffSize && s.offset == len(s.text) && (first == "/" || strings.HasPrefix(".version", first))
+}
+
+func (p *parser) readPTX(content region, at place) error {
+	head, err := content.head(maxPreambleSize)
+	if err != nil {
+		return err
+	}
+	// Assemblers have a .version directive too, with a quoted string.
+	s := ptxScanner{text: text.Decode(head)}
+	if s.next() != ".version" || strings.IndexAny(s.next(), "0123456789") != 0 {
+		return unknownFormat(content.path)
+	}
+	code, err := parsePTX(content)
+	if err != nil {
+		return err
+	}
+	if head[0] >= 0x80 {
+		p.file.Warnings = append(p.file.Warnings, "it begins with a byte order mark, which NVIDIA's PTX compiler refuses; save it as plain ASCII")
+	}
+	return p.addBare(content, at, code)
+}
+
+// parsePTX reads the statements at the top level of PTX text. That finds its
+// kernels, and any cut but one between two statements.
+func parsePTX(content region) (deviceCode, error) {
+	raw, err := content.bytes("the PTX")
+	if err != nil {
+		return deviceCode{}, err
+	}
+	source, padding, _ := strings.Cut(text.Decode(raw), "\x00")
+	if strings.Trim(padding, "\x00") != "" {
+		return deviceCode{}, content.errorf(int64(len(source)), "damaged: there is a zero byte within the PTX")
+	}
+	p := ptxParser{ptxScanner: ptxScanner{text: source}, content: content, code: deviceCode{empty: true}}
+	if err := p.header(); err != nil {
+		return deviceCode{}, err
+	}
+	for token := p.next(); token != ""; token = p.next() {
+		if err := p.statement(token); err != nil {
+			return deviceCode{}, err
+		}
+	}
+	if p.openComment {
+		return deviceCode{}, p.errorf(p.offset, "truncated: the PTX ends within a comment")
+	}
+	return p.code, nil
+}
+
+type ptxParser struct {
+	ptxScanner
+	content region
+	code    deviceCode
+}
+
+func (p *ptxParser) errorf(offset int, format string, args ...any) error {
+	return p.content.errorf(min(int64(offset), p.content.size), format, args...)
+}
+
+func (p *ptxParser) header() error {
+	directive, version := p.next(), p.next()
+	isa, err := gencode.ParseVersion(version)
+	if directive != ".version" || err != nil || !strings.Contains(version, ".") {
+		return p.errorf(p.offset, "truncated or damaged: PTX begins like \".version 8.4\", not \"%.20s %.20s\"", directive, version)
+	}
+	p.code.image = gencode.Image{Kind: gencode.PTX, ISA: isa, Toolkit: gencode.ReleaseOfISA(isa)}
+	if p.next() != ".target" {
+		return p.errorf(p.offset, "truncated or damaged: the PTX has no .target directive after its .version")
+	}
+	// The architecture is one of a list, as in ".target sm_90a, debug".
+	for {
+		if arch, ok := parseTarget(p.next()); ok {
+			p.code.image.Arch = arch
+		}
+		if ahead := p.ptxScanner; ahead.next() != "," {
+			break
+		}
+		p.next()
+	}
+	if p.code.image.Arch.Capability == 0 {
+		return p.errorf(p.offset, "truncated or damaged: the .target directive of the PTX names no architecture")
+	}
+	return nil
+}
+
+func parseTarget(word string) (gencode.Arch, bool) {
+	prefix, number, _ := strings.Cut(word, "_")
+	if prefix != "sm" && prefix != "compute" {
+		return gencode.Arch{}, false
+	}
+	// Drivers still compile PTX for sm_10 to sm_13, which no toolkit of ours builds.
+	if old, err := strconv.Atoi(number); err == nil && old >= 10 && old <= 13 {
+		return gencode.Arch{Capability: gencode.Capability(old)}, true
+	}
+	arch, err := gencode.ParseArch(word)
+	return arch, err == nil
+}
+
+// statement reads from the first token of a statement to its end.
+func (p *ptxParser) statement(first string) error {
+	start := p.offset - len(first)
+	switch first {
+	case ".address_size":
+		p.next()
+		return nil
+	case ".target", ".file", ".loc", "#", "@":
+		p.skipLine()
+		return nil
+	case ".section", ".pragma", ".extern", ";":
+	default:
+		p.code.empty = false
+	}
+	var kernel, previous string
+	var depth int
+	var initialised bool // "x[2] = {1, 2};" does not end at its brace
+	for token := first; token != ""; previous, token = token, p.next() {
+		switch {
+		case token == "{":
+			depth++
+		case token == "}":
+			if depth--; depth < 0 {
+				return p.errorf(p.offset-1, "damaged: the PTX closes a brace that it did not open")
+			}
+			if depth == 0 && !initialised {
+				if kernel != "" {
+					p.code.kernels, p.code.empty = append(p.code.kernels, strings.Clone(kernel)), false
+				}
+				return nil
+			}
+		case depth > 0:
+		case token == ";" && !endsPragma(kernel, previous):
+			return nil
+		case token == "=":
+			initialised = true
+		case previous == ".entry":
+			kernel = token
+		}
+	}
+	return p.errorf(start, "truncated: the PTX ends within the statement that begins here")
+}
+
+// endsPragma reports whether a semicolon ends a pragma between a kernel's parameters and its body.
+func endsPragma(kernel, previous string) bool {
+	return kernel != "" && strings.HasPrefix(previous, `"`)
+}
+
+// A ptxScanner splits PTX into words, strings and single other characters.
+type ptxScanner struct {
+	text        string
+	offset      int
+	openComment bool
+}
+
+// next returns the next token, or "" at the end.
+func (s *ptxScanner) next() string {
+	for s.offset < len(s.text) {
+		start := s.offset
+		rest := s.text[start:]
+		s.offset++
+		switch c := rest[0]; {
+		case c == ' ' || c >= '\t' && c <= '\r':
+			continue
+		case strings.HasPrefix(rest, "//"):
+			s.skipLine()
+			continue
+		case strings.HasPrefix(rest, "/*"):
+			_, after, closed := strings.Cut(rest[2:], "*/")
+			s.offset, s.openComment = len(s.text)-len(after), !closed
+			continue
+		case c == '"':
+			if end := strings.IndexAny(rest[1:], "\"\n"); end >= 0 {
+				s.offset += end + 1
+			} else {
+				s.offset = len(s.text)
+			}
+		case isWordByte(c):
+			for s.offset < len(s.text) && isWordByte(s.text[s.offset]) {
+				s.offset++
+			}
+		}
+		return s.text[start:s.offset]
+	}
+	return ""
+}
+
+func (s *ptxScanner) skipLine() {
+	_, after, _ := strings.Cut(s.text[s.offset:], "\n")
+	s.offset = len(s.text) - len(after)
+}
+
+func isWordByte(c byte) bool {
+	return c >= 'a' && c <= 'z' || c >= 'A' && c <= 'Z' || c >= '0' && c <= '9' || c == '_' || c == '.' || c == '$' || c == '%'
+}

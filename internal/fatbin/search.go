@@ -1,0 +1,95 @@
+package fatbin
+
+import (
+	"bytes"
+	"errors"
+	"slices"
+
+	"github.com/gogpu/gogpu/gencode"
+)
+
+// FindEmbedded searches a program or shared library without modules for
+// fatbins that it holds as plain data, as go:embed leaves them, and adds them
+// to Modules. It reads the whole file. Embedded cubins and PTX are not found.
+func (f *File) FindEmbedded() error {
+	if len(f.Modules) > 0 || f.Format != Program && f.Format != SharedLibrary {
+		return nil
+	}
+	return (&parser{file: f}).searchFatbins(f.content, place{}, false)
+}
+
+// searchFatbins adds the fatbins in content whose structure does not say where
+// they are. When strict, one that begins well and is damaged is an error.
+func (p *parser) searchFatbins(content region, at place, strict bool) error {
+	// With the version and the header's size, this is too long to occur by chance.
+	const start = fatbinMagic + "\x01\x00\x10\x00"
+	w := &window{region: content}
+	return search(content, start, func(offset uint64) (uint64, error) {
+		// Code that builds or reads fatbins has the same bytes as a constant, with no entry after them.
+		raw, err := w.peek(offset, fatbinHeaderSize+entryHeaderSize, "a fatbin")
+		if err != nil || decodeEntryHeader(raw[fatbinHeaderSize:]).version != entryVersion {
+			return offset + 1, ignoreDamage(err)
+		}
+		module, err := p.readFatbin(w, offset)
+		if err != nil {
+			if !strict && p.entries <= MaxEntries {
+				err = ignoreDamage(err)
+			}
+			return offset + 1, err
+		}
+		return offset + uint64(module.Size()), p.add(module, at)
+	})
+}
+
+func ignoreDamage(err error) error {
+	if _, damaged := errors.AsType[*FormatError](err); damaged {
+		return nil
+	}
+	return err
+}
+
+// search calls found with the offset of each occurrence of a pattern. Found
+// returns the offset to go on from.
+func search(content region, pattern string, found func(offset uint64) (uint64, error)) error {
+	size := uint64(content.size)
+	buffer := make([]byte, min(size, 64<<10))
+	for next := uint64(0); next+uint64(len(pattern)) <= size; {
+		start := next
+		chunk := buffer[:min(uint64(len(buffer)), size-start)]
+		if err := content.fill(chunk, int64(start)); err != nil {
+			return err
+		}
+		for next-start < uint64(len(chunk)) {
+			i := bytes.Index(chunk[next-start:], []byte(pattern))
+			if i < 0 {
+				// A pattern may lie across the end of the chunk.
+				next = max(next, start+uint64(len(chunk)-len(pattern))+1)
+				break
+			}
+			var err error
+			if next, err = found(next + uint64(i)); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// markRelocatable tells relocatable modules by their content, where no section name does.
+func markRelocatable(modules []*Module) error {
+	for _, module := range modules {
+		for _, entry := range module.Entries {
+			module.Relocatable = module.Relocatable || entry.Kind == gencode.LTO || entry.compileOnly
+		}
+		i := slices.IndexFunc(module.Entries, func(e Entry) bool { return e.Kind == gencode.SASS })
+		if module.Relocatable || i < 0 {
+			continue
+		}
+		code, err := module.code(module.Entries[i])
+		if err != nil {
+			return err
+		}
+		module.Relocatable = code.relocatable
+	}
+	return nil
+}
