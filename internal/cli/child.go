@@ -1,5 +1,23 @@
 package cli
 
-import "github.com/spf13/cobra"
+import (
+	"github.com/spf13/cobra"
 
-func newChildCommands() []*cobra.Command { return nil }
+	"github.com/gogpu/gogpu/internal/load"
+	"github.com/gogpu/gogpu/internal/machine"
+)
+
+// newChildCommands returns the commands that gogpu runs to call the driver from another process.
+func newChildCommands() []*cobra.Command {
+	hidden := func(name string, arguments int, run func(args []string) error) *cobra.Command {
+		return &cobra.Command{
+			Use: name, Hidden: true, Args: cobra.ExactArgs(arguments),
+			RunE: func(_ *cobra.Command, args []string) error { return run(args) },
+		}
+	}
+	return []*cobra.Command{
+		hidden(machine.Command, 0, func([]string) error { return machine.Serve() }),
+		hidden(load.LibraryCommand, 0, func([]string) error { return load.ServeLibrary() }),
+		hidden(load.ServerCommand, 1, func(args []string) error { return load.Serve(args[0]) }),
+	}
+}

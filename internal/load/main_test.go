@@ -1,0 +1,44 @@
+package load
+
+import (
+	"fmt"
+	"os"
+	"testing"
+
+	"github.com/gogpu/gogpu/internal/fatbin"
+	"github.com/gogpu/gogpu/internal/machine"
+)
+
+// holdCommand makes the test binary a client that checks one file, and stays until it is killed.
+const holdCommand = "__hold"
+
+// TestMain lets the test binary serve as gogpu's child processes.
+func TestMain(m *testing.M) {
+	serve, isChild := map[string]func() error{
+		machine.Command: machine.Serve,
+		LibraryCommand:  ServeLibrary,
+		ServerCommand:   func() error { return Serve(os.Args[2]) },
+		holdCommand:     func() error { return hold(os.Args[2]) },
+	}[append(os.Args, "")[1]]
+	if !isChild {
+		os.Exit(m.Run())
+	}
+	if err := serve(); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(2)
+	}
+}
+
+func modulesOf(t *testing.T, paths ...string) []*fatbin.Module {
+	t.Helper()
+	var modules []*fatbin.Module
+	for _, path := range paths {
+		file, err := fatbin.Open(path)
+		if err != nil {
+			t.Fatal(err)
+		}
+		t.Cleanup(func() { _ = file.Close() })
+		modules = append(modules, file.Modules...)
+	}
+	return modules
+}
