@@ -1,5 +1,101 @@
 package cli
 
-import "github.com/spf13/cobra"
+import (
+	"os"
 
-func newVerifyCommand() *cobra.Command { return &cobra.Command{Use: "verify"} }
+	"github.com/spf13/cobra"
+
+	"github.com/gogpu/gogpu/internal/fleet"
+	"github.com/gogpu/gogpu/internal/report"
+	"github.com/gogpu/gogpu/internal/verify"
+)
+
+type verifyFlags struct {
+	fleet          fleet.Options
+	request        verify.Request
+	runtime        string
+	json, annotate bool
+}
+
+func newVerifyCommand() *cobra.Command {
+	var flags verifyFlags
+	cmd := &cobra.Command{
+		Use:   "verify [flags] PATH...",
+		Short: "Tell whether CUDA binaries load on some GPUs and drivers",
+		Long: `Verify judges each module of device code against each target, as that target's
+driver would, and then loads it on this machine's GPUs. It needs no toolkit, and
+runs none of the code.
+
+A PATH is a program, object, library, archive, fatbin, cubin, PTX file, Python
+wheel or folder. The targets are those of gpu.toml and the local GPUs, unless
+--target names others.
+
+The exit status is 0 if everything passes, 1 if something does not, and 2 if a
+file is unreadable or holds no device code.`,
+		Example: `  gogpu verify build/app
+  gogpu verify --target T4 --target H100 --driver 535 dist/*.whl
+  gogpu verify --target B200 --follow --allow-partial app
+  gogpu verify --runtime gpgpu-sim/lib/libcudart.so app`,
+		Args: cobra.MinimumNArgs(1),
+		RunE: flags.run,
+	}
+	set := cmd.Flags()
+	set.StringArrayVar(&flags.fleet.Targets, "target", nil, "judge for this `GPU` instead of the declared and local ones (repeatable)")
+	set.StringVar(&flags.fleet.Driver, "driver", "", "the oldest driver `version` of every target, such as 535 or 550.54.14")
+	set.StringVar(&flags.fleet.OS, "os", "", "the targets' `system`: linux or windows (default: the file's)")
+	set.StringVar(&flags.fleet.Via, "via", "", "the `layer` that the code runs through: cricket or gpgpu-sim")
+	set.BoolVar(&flags.request.NoLoad, "no-load", false, "do not load anything on this machine's GPUs")
+	set.BoolVar(&flags.request.AllowPartial, "allow-partial", false, "pass a file of which some modules load")
+	set.BoolVar(&flags.request.Follow, "follow", false, "also judge the shared libraries that the files need")
+	set.BoolVar(&flags.request.Deep, "deep", false, "unpack every image to look for damage, however large the file")
+	set.BoolVar(&flags.request.All, "all", false, "list every module that does not load, with all its kernels")
+	set.StringVar(&flags.runtime, "runtime", "", "list the CUDA runtime symbols that the files need and this `library` lacks")
+	set.BoolVar(&flags.json, "json", false, "print the verdicts as JSON")
+	set.BoolVar(&flags.annotate, "annotate", false, "print GitHub Actions annotations (the default there, except with --json)")
+	return cmd
+}
+
+func (f *verifyFlags) run(cmd *cobra.Command, paths []string) (err error) {
+	request := f.request
+	f.fleet.Search.Explicit = configFlag(cmd)
+	if request.Fleet, err = fleet.Load(cmd.Context(), f.fleet); err != nil {
+		return err
+	}
+	if f.runtime == "" {
+		err = request.Fleet.RequireTargets()
+	} else {
+		request.Runtime, err = verify.OpenRuntime(f.runtime)
+	}
+	if err != nil {
+		return err
+	}
+	request.Paths, request.Targets = paths, request.Fleet.Targets()
+	results := verify.Paths(cmd.Context(), request)
+	if err := f.print(cmd, results); err != nil {
+		return err
+	}
+	switch {
+	case !results.Complete():
+		return exitStatus(statusUsage)
+	case !results.OK():
+		return errCheckFailed
+	default:
+		return nil
+	}
+}
+
+func (f *verifyFlags) print(cmd *cobra.Command, results *verify.Report) error {
+	style := report.Style{All: f.request.All}
+	if f.json {
+		if f.annotate {
+			// The runner reads both streams, and stdout must stay JSON.
+			style.Annotations(cmd.ErrOrStderr(), results)
+		}
+		return style.JSON(cmd.OutOrStdout(), cmd.ErrOrStderr(), results)
+	}
+	style.Text(cmd.OutOrStdout(), cmd.ErrOrStderr(), results)
+	if f.annotate || !cmd.Flags().Changed("annotate") && os.Getenv("GITHUB_ACTIONS") == "true" {
+		style.Annotations(cmd.OutOrStdout(), results)
+	}
+	return nil
+}

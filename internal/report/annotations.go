@@ -1,0 +1,37 @@
+package report
+
+import (
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/gogpu/gogpu/internal/verify"
+)
+
+// Annotations prints a GitHub Actions annotation for each warning and failure.
+func (s Style) Annotations(w io.Writer, report *verify.Report) {
+	for _, warning := range report.Warnings {
+		annotate(w, "warning", "", warning)
+	}
+	for _, result := range report.Files {
+		for _, warning := range result.Warnings {
+			annotate(w, "warning", result.Path, warning)
+		}
+		for _, p := range s.problems(result) {
+			annotate(w, "error", result.Path, append([]string{p.headline}, p.details...)...)
+		}
+	}
+}
+
+func annotate(w io.Writer, level, path string, lines ...string) {
+	escapeData := strings.NewReplacer("%", "%25", "\r", "%0D", "\n", "%0A").Replace
+	properties := "title=gogpu verify"
+	if path != "" {
+		properties = "file=" + strings.NewReplacer(":", "%3A", ",", "%2C").Replace(escapeData(inert(path))) + "," + properties
+	}
+	message := make([]string, len(lines))
+	for i, line := range lines {
+		message[i] = inert(line)
+	}
+	fmt.Fprintf(w, "::%s %s::%s\n", level, properties, escapeData(strings.Join(message, "\n")))
+}

@@ -1,0 +1,163 @@
+package report
+
+import (
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+
+	"github.com/gogpu/gogpu/gencode"
+	"github.com/gogpu/gogpu/internal/verify"
+)
+
+// Inspections prints what each file holds and runs on to out, and errors to messages.
+func Inspections(out, messages io.Writer, inspections []*verify.Inspection) {
+	eachReadable(out, messages, inspections, func(inspection *verify.Inspection) {
+		printLine(out, "%s: %s", inspection.Name(), summary(inspection))
+		fmt.Fprintln(out)
+		printTable(out, shareRows(inspection))
+		fmt.Fprintln(out)
+		rows := generationRows(inspection)
+		for i := range rows[0] {
+			rows[0][i].text = strings.ToUpper(rows[0][i].text)
+		}
+		printTable(out, rows)
+		for _, caveat := range caveats(inspection) {
+			printLine(out, "  %s", caveat)
+		}
+		if len(inspection.Kernels) > 0 {
+			fmt.Fprintln(out, "\n  KERNELS")
+		}
+		for _, kernel := range inspection.Kernels {
+			printLine(out, "  %s", kernel)
+		}
+	})
+}
+
+// InspectionsMarkdown prints the table of GPU generations, for release notes.
+func InspectionsMarkdown(out, messages io.Writer, inspections []*verify.Inspection) {
+	eachReadable(out, messages, inspections, func(inspection *verify.Inspection) {
+		fmt.Fprintf(out, "### %s\n\n", markdown(inspection.Name()))
+		for i, row := range generationRows(inspection) {
+			for _, c := range row {
+				fmt.Fprintf(out, "| %s ", markdown(c.text))
+			}
+			fmt.Fprintln(out, "|")
+			if i == 0 {
+				fmt.Fprintln(out, strings.Repeat("|---", len(row))+"|")
+			}
+		}
+		for _, caveat := range caveats(inspection) {
+			fmt.Fprintf(out, "\n%s\n", markdown(caveat))
+		}
+		if len(inspection.Kernels) > 0 {
+			fmt.Fprint(out, "\nKernels:\n\n")
+		}
+		for _, kernel := range inspection.Kernels {
+			fmt.Fprintf(out, "- %s\n", markdown(kernel))
+		}
+	})
+}
+
+// markdown escapes what could be taken for markup. An underscore inside a word is none.
+func markdown(s string) string {
+	s = inert(s)
+	var out strings.Builder
+	for i, r := range s {
+		inWord := i > 0 && isAlphanumeric(s[i-1]) && i+1 < len(s) && isAlphanumeric(s[i+1])
+		if strings.ContainsRune("\\`*[]<>|&~$#", r) || r == '_' && !inWord {
+			out.WriteByte('\\')
+		}
+		out.WriteRune(r)
+	}
+	return out.String()
+}
+
+func isAlphanumeric(b byte) bool {
+	return '0' <= b && b <= '9' || 'a' <= b && b <= 'z' || 'A' <= b && b <= 'Z'
+}
+
+func eachReadable(out, messages io.Writer, inspections []*verify.Inspection, show func(*verify.Inspection)) {
+	separator := ""
+	for _, inspection := range inspections {
+		if inspection.Err != nil {
+			printError(messages, inspection.Err)
+			continue
+		}
+		fmt.Fprint(out, separator)
+		separator = "\n"
+		show(inspection)
+	}
+}
+
+func summary(inspection *verify.Inspection) string {
+	text := fmt.Sprintf("%s, %s", inspection.Format, count(inspection.Modules, "module"))
+	if !inspection.Runtime.IsZero() {
+		text += fmt.Sprintf(", CUDA %d runtime", inspection.Runtime.Major)
+	}
+	return text
+}
+
+func caveats(inspection *verify.Inspection) []string {
+	var lines []string
+	if len(inspection.Unknown) > 0 {
+		lines = append(lines, "Entries that this gogpu cannot read: "+strings.Join(inspection.Unknown, ", "))
+	}
+	if len(inspection.Libraries) > 0 {
+		lines = append(lines, "CUDA libraries that it needs, not checked: "+strings.Join(inspection.Libraries, ", "))
+	}
+	return lines
+}
+
+func shareRows(inspection *verify.Inspection) [][]cell {
+	rows := [][]cell{cells("IMAGE", "KIND", "COUNT", "SIZE", "UNPACKED", "COMPRESSION")}
+	for _, share := range inspection.Shares {
+		kind := strings.TrimSpace(kindName(share.Image.Kind) + " " + versionText(share.ISA))
+		rows = append(rows, cells(share.Image.String(), kind, strconv.Itoa(share.Count),
+			size(share.Bytes), size(share.UnpackedBytes), listOrDash(compressionNames(share))))
+	}
+	return rows
+}
+
+func kindName(kind gencode.Kind) string {
+	return map[gencode.Kind]string{gencode.SASS: "SASS", gencode.PTX: "PTX", gencode.LTO: "LTO-IR"}[kind]
+}
+
+func compressionNames(share verify.Share) []string {
+	names := []string{}
+	for _, compression := range share.Compressions {
+		names = append(names, string(compression))
+	}
+	return names
+}
+
+func size(bytes int64) string {
+	switch {
+	case bytes >= 1e6:
+		return fmt.Sprintf("%.1f MB", float64(bytes)/1e6)
+	case bytes >= 1e3:
+		return fmt.Sprintf("%.1f kB", float64(bytes)/1e3)
+	default:
+		return fmt.Sprintf("%d B", bytes)
+	}
+}
+
+func generationRows(inspection *verify.Inspection) [][]cell {
+	driver := "Oldest driver"
+	if inspection.OS == gencode.Windows {
+		driver = "Oldest Windows driver"
+	}
+	rows := [][]cell{cells("Generation", "Capability", "GPUs", "Runs", driver)}
+	for _, row := range inspection.Coverage {
+		runs := cell{string(row.Status), colourOf(row.Status)}
+		switch row.Status {
+		case verify.Fails:
+			runs.text = "no"
+		case verify.JIT:
+			runs.text = "JIT"
+		}
+		rows = append(rows, []cell{{text: row.Generation.Name}, {text: row.Generation.Capability.String()},
+			{text: listOrDash(row.Models)}, runs, {text: describeDriver(row.Driver, row.CUDA)}})
+	}
+	return rows
+}

@@ -1,0 +1,150 @@
+package report
+
+import (
+	"bytes"
+	"encoding/json"
+	"io"
+	"slices"
+
+	"github.com/gogpu/gogpu/gencode"
+	"github.com/gogpu/gogpu/internal/load"
+	"github.com/gogpu/gogpu/internal/verify"
+)
+
+// schema changes only when a field changes its meaning or goes.
+const schema = 1
+
+type reportJSON struct {
+	Schema   int        `json:"schema"`
+	OK       bool       `json:"ok"`
+	Files    []fileJSON `json:"files"`
+	Warnings []string   `json:"warnings"`
+}
+
+type fileJSON struct {
+	Path        string       `json:"path"`
+	Member      string       `json:"member,omitempty"`
+	NeededBy    string       `json:"needed_by,omitempty"`
+	Error       string       `json:"error,omitempty"`
+	Modules     int          `json:"modules"`
+	Targets     []targetJSON `json:"targets"`
+	Load        []loadJSON   `json:"load"`
+	Unchecked   []string     `json:"unchecked_libraries,omitempty"`
+	Unvalidated int          `json:"unvalidated_images,omitempty"`
+	Runtime     *runtimeJSON `json:"runtime,omitempty"`
+}
+
+type targetJSON struct {
+	Name      string        `json:"name"`
+	Arch      string        `json:"arch"`
+	Driver    string        `json:"driver,omitempty"`
+	CUDA      string        `json:"cuda,omitempty"`
+	OS        gencode.OS    `json:"os,omitempty"`
+	Via       gencode.Via   `json:"via,omitempty"`
+	Local     bool          `json:"local,omitempty"`
+	Status    verify.Status `json:"status"`
+	Passes    bool          `json:"passes"`
+	CUDAError int           `json:"cuda_error,omitempty"`
+	Images    []string      `json:"images"`
+	Reason    string        `json:"reason,omitempty"`
+	Fix       string        `json:"fix,omitempty"`
+	Excuse    string        `json:"excuse,omitempty"`
+	holesJSON
+}
+
+type loadJSON struct {
+	GPU       string      `json:"gpu,omitempty"`
+	Status    load.Status `json:"status"`
+	Passes    bool        `json:"passes"`
+	CUDAError int         `json:"cuda_error,omitempty"`
+	Reason    string      `json:"reason,omitempty"`
+	holesJSON
+}
+
+type holesJSON struct {
+	Count int        `json:"failing_modules,omitempty"`
+	Holes []holeJSON `json:"holes,omitempty"`
+}
+
+type holeJSON struct {
+	Module      int      `json:"module"`
+	Member      string   `json:"member,omitempty"`
+	Kernels     []string `json:"kernels"`
+	MoreKernels int      `json:"more_kernels,omitempty"`
+	CUDAError   int      `json:"cuda_error,omitempty"`
+	Reason      string   `json:"reason"`
+}
+
+type runtimeJSON struct {
+	Library string   `json:"library"`
+	Needed  int      `json:"needed_symbols"`
+	Missing []string `json:"missing_symbols"`
+}
+
+// JSON prints a report as one JSON object to out. The reasons why a file could
+// not be judged go to messages too.
+func (s Style) JSON(out, messages io.Writer, report *verify.Report) error {
+	document := reportJSON{Schema: schema, OK: report.OK(), Files: []fileJSON{}, Warnings: orEmpty(slices.Clone(report.Warnings))}
+	for _, result := range report.Files {
+		document.Files = append(document.Files, s.fileJSON(result))
+		document.Warnings = append(document.Warnings, result.Warnings...)
+		printError(messages, result.Err)
+	}
+	return printJSON(out, document)
+}
+
+func printJSON[T reportJSON | inspectionsJSON](w io.Writer, document T) error {
+	var buffer bytes.Buffer
+	encoder := json.NewEncoder(&buffer)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", "  ")
+	if err := encoder.Encode(document); err != nil {
+		return err
+	}
+	// The same text to a JSON reader, and no command to a CI runner.
+	_, err := w.Write(bytes.ReplaceAll(buffer.Bytes(), []byte("##"), []byte(`#\u0023`)))
+	return err
+}
+
+func errorText(err error) string {
+	if err == nil {
+		return ""
+	}
+	return err.Error()
+}
+
+func versionText(version gencode.Version) string {
+	if version.IsZero() {
+		return ""
+	}
+	return version.String()
+}
+
+func (s Style) fileJSON(result *verify.Result) fileJSON {
+	file := fileJSON{Path: result.Path, Member: result.Member, NeededBy: result.NeededBy, Error: errorText(result.Err), Modules: result.Modules,
+		Targets: []targetJSON{}, Load: []loadJSON{}, Unchecked: result.Unchecked, Unvalidated: result.Unvalidated}
+	for _, v := range result.Targets {
+		file.Targets = append(file.Targets, targetJSON{
+			Name: targetName(v.Target), Arch: v.Target.Arch.String(), Driver: v.Target.Driver.String(), CUDA: versionText(v.Target.DriverCUDA()),
+			OS: v.Target.OS, Via: v.Target.Via, Local: v.Target.Local,
+			Status: v.Status, Passes: v.Passes, CUDAError: int(v.Code), Images: orEmpty(v.Images),
+			Reason: v.Reason, Fix: v.Fix, Excuse: v.Excuse, holesJSON: s.holesJSON(v.Holes),
+		})
+	}
+	for _, v := range result.Load {
+		file.Load = append(file.Load, loadJSON{v.GPU, v.Status, v.Passes, int(v.Code), v.Reason, s.holesJSON(v.Holes)})
+	}
+	if v := result.Runtime; v != nil {
+		file.Runtime = &runtimeJSON{v.Library, v.Needed, orEmpty(v.Missing)}
+	}
+	return file
+}
+
+func (s Style) holesJSON(holes verify.Holes) holesJSON {
+	list := holesJSON{Count: holes.Count}
+	for _, hole := range holes.Shown {
+		kernels, more := s.firstKernels(hole.Kernels)
+		list.Holes = append(list.Holes, holeJSON{hole.Module, hole.Member, orEmpty(kernels), more, int(hole.Code), hole.Reason})
+	}
+	return list
+}

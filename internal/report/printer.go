@@ -1,0 +1,97 @@
+// Package report prints verdicts as text, JSON, Markdown and CI annotations.
+package report
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"golang.org/x/term"
+
+	"github.com/gogpu/gogpu/internal/text"
+)
+
+// inert escapes a line so that neither a terminal nor a CI runner acts on it.
+// Runners obey "::" at the start of a line, and "##[" or "##vso[" anywhere.
+func inert(line string) string {
+	line = strings.NewReplacer("##[", `##\x5b`, "##vso[", `##vso\x5b`).Replace(text.Printable(line))
+	if strings.HasPrefix(strings.TrimSpace(line), "::") {
+		return strings.Replace(line, ":", `\x3a`, 1)
+	}
+	return line
+}
+
+func printLine(w io.Writer, format string, args ...any) {
+	fmt.Fprintln(w, inert(fmt.Sprintf(format, args...)))
+}
+
+// A colour is the parameter of an ANSI escape sequence.
+type colour string
+
+const (
+	plain  colour = ""
+	red    colour = "31"
+	green  colour = "32"
+	yellow colour = "33"
+)
+
+func takesColour(w io.Writer) bool {
+	file, ok := w.(*os.File)
+	return ok && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb" && term.IsTerminal(int(file.Fd()))
+}
+
+// A cell is a table entry.
+type cell struct {
+	text   string
+	colour colour
+}
+
+func cells(texts ...string) []cell {
+	row := make([]cell, len(texts))
+	for i, s := range texts {
+		row[i].text = s
+	}
+	return row
+}
+
+// printTable aligns rows by hand, since text/tabwriter counts colour codes as width.
+func printTable(w io.Writer, rows [][]cell) {
+	widths := make([]int, len(rows[0]))
+	for _, row := range rows {
+		for i := range row {
+			row[i].text = inert(row[i].text)
+			widths[i] = max(widths[i], utf8.RuneCountInString(row[i].text))
+		}
+	}
+	coloured := takesColour(w)
+	for _, row := range rows {
+		var line strings.Builder
+		for i, c := range row {
+			padding := strings.Repeat(" ", widths[i]-utf8.RuneCountInString(c.text))
+			if coloured && c.colour != plain {
+				c.text = "\x1b[" + string(c.colour) + "m" + c.text + "\x1b[0m"
+			}
+			line.WriteString("  " + c.text + padding)
+		}
+		fmt.Fprintln(w, strings.TrimRight(line.String(), " "))
+	}
+}
+
+// count returns "1 module" or "2 modules".
+func count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return strconv.Itoa(n) + " " + noun
+}
+
+// orEmpty keeps JSON lists from being null.
+func orEmpty[T any](list []T) []T {
+	if list == nil {
+		return []T{}
+	}
+	return list
+}

@@ -1,0 +1,237 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/gogpu/gogpu/gencode"
+	"github.com/gogpu/gogpu/internal/load"
+	"github.com/gogpu/gogpu/internal/verify"
+)
+
+// A problem is one message: what is wrong, then why and what to do.
+type problem struct {
+	headline string
+	details  []string
+}
+
+// Problems prints a result's warnings and failures, and nothing for a clean pass.
+func Problems(w io.Writer, result *verify.Result) { Style{}.Problems(w, result) }
+
+// A Style says how much to print.
+type Style struct {
+	// All prints every kernel, however long its name.
+	All bool
+}
+
+// Problems is the package's Problems in this style.
+func (s Style) Problems(w io.Writer, result *verify.Result) {
+	printWarnings(w, result.Warnings)
+	for _, p := range s.problems(result) {
+		p.print(w)
+	}
+}
+
+func (p problem) print(w io.Writer) {
+	printLine(w, "gogpu: %s", p.headline)
+	for _, detail := range p.details {
+		printLine(w, "  %s", detail)
+	}
+}
+
+func printWarnings(w io.Writer, warnings []string) {
+	for _, warning := range warnings {
+		printLine(w, "gogpu: warning: %s", warning)
+	}
+}
+
+func printError(w io.Writer, err error) {
+	if err != nil {
+		errorProblem(err).print(w)
+	}
+}
+
+func errorProblem(err error) problem {
+	lines := strings.Split(err.Error(), "\n  ")
+	return problem{lines[0], lines[1:]}
+}
+
+func (s Style) problems(result *verify.Result) []problem {
+	problems := s.targetProblems(result)
+	for _, verdict := range result.Load {
+		if !verdict.Passes {
+			problems = append(problems, s.loadProblem(result, verdict))
+		}
+	}
+	if result.Runtime != nil && !result.Runtime.Passes() {
+		problems = append(problems, runtimeProblem(result))
+	}
+	if result.Err != nil {
+		problems = append(problems, errorProblem(result.Err))
+	}
+	return problems
+}
+
+// targetProblems gives one message to all the targets that fail alike.
+func (s Style) targetProblems(result *verify.Result) []problem {
+	var groups [][]verify.Verdict
+	for _, verdict := range result.Targets {
+		if verdict.Passes {
+			continue
+		}
+		if i := slices.IndexFunc(groups, func(group []verify.Verdict) bool { return failAlike(group[0], verdict) }); i >= 0 {
+			groups[i] = append(groups[i], verdict)
+		} else {
+			groups = append(groups, []verify.Verdict{verdict})
+		}
+	}
+	var problems []problem
+	for _, group := range groups {
+		problems = append(problems, s.targetProblem(result, group))
+	}
+	return problems
+}
+
+func failAlike(a, b verify.Verdict) bool {
+	return a.Status == b.Status && a.Code == b.Code && a.Holes.Count == b.Holes.Count &&
+		slices.EqualFunc(a.Holes.Shown, b.Holes.Shown, func(a, b verify.Hole) bool { return a.Module == b.Module }) &&
+		reasonFor(a, "") == reasonFor(b, "")
+}
+
+// reasonFor words a verdict's reason for other compute capabilities.
+func reasonFor(verdict verify.Verdict, capabilities string) string {
+	own := verdict.Target.Arch.Capability.String()
+	return strings.NewReplacer(" on "+own, " on "+capabilities, "no SASS for "+own, "no SASS for "+capabilities).Replace(verdict.Reason)
+}
+
+func (s Style) targetProblem(result *verify.Result, group []verify.Verdict) problem {
+	var targets, capabilities, fixes []string
+	for _, verdict := range group {
+		targets = appendNew(targets, verdict.Target.String())
+		capabilities = appendNew(capabilities, verdict.Target.Arch.Capability.String())
+		fixes = appendNew(fixes, verdict.Fix)
+	}
+	first := group[0]
+	p := problem{headline: headline(result, first) + " " + strings.Join(targets, " or ")}
+	reason := reasonFor(first, strings.Join(capabilities, " or "))
+	p.details = append(p.details, reason)
+	// Where the only module fails, its kernels are simply the file's.
+	if result.Modules > 1 || first.Target.Via == gencode.GPGPUSim || s.All || slices.ContainsFunc(first.Holes.Shown, hasMember) {
+		p.details = append(p.details, s.holeLines(first.Holes, first.Reason)...)
+	}
+	if first.Code != 0 {
+		p.details = append(p.details, "at run time: "+describeCode(first.Code))
+	}
+	for _, fix := range fixes {
+		p.details = append(p.details, "fix: "+fix)
+	}
+	return p
+}
+
+func hasMember(hole verify.Hole) bool { return hole.Member != "" }
+
+func appendNew(list []string, item string) []string {
+	if item == "" || slices.Contains(list, item) {
+		return list
+	}
+	return append(list, item)
+}
+
+func headline(result *verify.Result, verdict verify.Verdict) string {
+	switch verdict.Status {
+	case verify.Fails:
+		return result.Name() + " will not load on"
+	case verify.Partial:
+		return fmt.Sprintf("%d of %s in %s will not load on", verdict.Holes.Count, count(result.Modules, "module"), result.Name())
+	case verify.Unsure:
+		return "unsure whether " + result.Name() + " will load on"
+	default:
+		return result.Name() + " depends on JIT on"
+	}
+}
+
+// holeLines names the modules, with their reasons where those have not been told.
+func (s Style) holeLines(holes verify.Holes, told string) []string {
+	var lines []string
+	for _, hole := range holes.Shown {
+		line := cmp.Or(hole.Member, fmt.Sprint("module ", hole.Module)) + ": " + s.listKernels(hole.Kernels)
+		lines = append(lines, line)
+		if !strings.Contains(told, hole.Reason) {
+			lines = append(lines, "  "+hole.Reason)
+		}
+	}
+	if more := holes.Count - len(holes.Shown); more > 0 {
+		lines = append(lines, fmt.Sprintf("and %s; gogpu verify --all lists them", count(more, "more module")))
+	}
+	return lines
+}
+
+const (
+	shownKernels = 3
+	shownRunes   = 100
+)
+
+func (s Style) listKernels(kernels []string) string {
+	if len(kernels) == 0 {
+		return "no kernels, only device functions or variables"
+	}
+	shown, more := s.firstKernels(kernels)
+	for i, kernel := range shown {
+		if runes := []rune(kernel); len(runes) > shownRunes && !s.All {
+			shown[i] = string(runes[:shownRunes]) + "..."
+		}
+	}
+	list := strings.Join(shown, ", ")
+	if more > 0 {
+		list += fmt.Sprintf(" and %s", count(more, "more kernel"))
+	}
+	return list
+}
+
+func (s Style) firstKernels(kernels []string) (shown []string, more int) {
+	if !s.All {
+		more = max(0, len(kernels)-shownKernels)
+	}
+	return slices.Clone(kernels[:len(kernels)-more]), more
+}
+
+func describeCode(code gencode.Code) string {
+	meanings := map[gencode.Code]string{
+		gencode.InsufficientDriver:    "the CUDA driver is too old for the CUDA runtime",
+		gencode.NoDevice:              "no CUDA-capable device is detected",
+		gencode.InvalidImage:          "the kernel image is invalid",
+		gencode.NoKernelImage:         "no kernel image is available",
+		gencode.UnsupportedPTXVersion: "the PTX was compiled with an unsupported toolchain",
+		gencode.SymbolNotFound:        "named symbol not found",
+	}
+	return strings.TrimSuffix(fmt.Sprintf("error %d, %s", int(code), meanings[code]), ", ")
+}
+
+func (s Style) loadProblem(result *verify.Result, verdict verify.LoadVerdict) problem {
+	p := problem{headline: fmt.Sprintf("%s did not load on this machine's %s", result.Name(), verdict.GPU), details: []string{verdict.Reason}}
+	if verdict.Status == load.Skipped {
+		p.headline = fmt.Sprintf("the load check of %s is required, and was skipped", result.Name())
+	}
+	if result.Modules > 1 {
+		p.details = append(p.details, s.holeLines(verdict.Holes, verdict.Reason)...)
+	}
+	// A failure that was foreseen has had its fix.
+	foreseen := slices.ContainsFunc(result.Targets, func(v verify.Verdict) bool { return !v.Passes && v.Code == verdict.Code })
+	if verdict.Status == load.Skipped || !foreseen {
+		p.details = append(p.details, "fix: "+verdict.Fix)
+	}
+	return p
+}
+
+func runtimeProblem(result *verify.Result) problem {
+	verdict := result.Runtime
+	if verdict.Needed == 0 {
+		return problem{fmt.Sprintf("%s will not use %s", result.Name(), verdict.Library),
+			[]string{"it imports nothing from the CUDA runtime, as when that is linked statically", "fix: link it with -cudart shared"}}
+	}
+	return problem{fmt.Sprintf("%s needs %s that %s lacks", result.Name(), count(len(verdict.Missing), "CUDA runtime symbol"), verdict.Library),
+		append(slices.Clone(verdict.Missing), "fix: build it with the CUDA release that this library was made for, or add these functions to the library")}
+}

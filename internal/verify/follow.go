@@ -1,0 +1,77 @@
+package verify
+
+import (
+	"context"
+	"fmt"
+	"path/filepath"
+	"slices"
+
+	"github.com/gogpu/gogpu/internal/fatbin"
+)
+
+// follow judges the libraries that some files need, and theirs in turn. It
+// reports whether that gave any result.
+func (r *run) follow(ctx context.Context, own []*Result, needs []need) bool {
+	// As in the dynamic linker, the first library of a name serves everyone.
+	seen := map[string]bool{}
+	for _, result := range own {
+		seen[filepath.Base(filepath.Join(result.Path, result.Member))] = true
+	}
+	var found []*Result
+	for ; len(needs) > 0 && ctx.Err() == nil; needs = needs[1:] {
+		next := needs[0]
+		if seen[next.name] || isDriver(next.name) {
+			continue
+		}
+		seen[next.name] = true
+		result, more := r.judgeLibrary(ctx, next)
+		needs = append(needs, more...)
+		if result != nil {
+			result.NeededBy = next.by.name
+			found = append(found, result)
+		}
+	}
+	if len(found) == 0 {
+		return false
+	}
+	for _, result := range own {
+		result.Unchecked = nil
+	}
+	for _, result := range found {
+		if !slices.ContainsFunc(r.report.Files, func(other *Result) bool { return other.Path == result.Path }) {
+			r.report.Files = append(r.report.Files, result)
+		}
+	}
+	return true
+}
+
+// judgeLibrary returns no result for a library that has no bearing on the verdict.
+func (r *run) judgeLibrary(ctx context.Context, library need) (*Result, []need) {
+	path := r.libraries.find(library)
+	switch {
+	case path == "" && mayHoldKernels(library.name):
+		return &Result{Path: library.name, Err: fmt.Errorf("%s, which %s needs, was not found, so it was not checked\n  fix: add its folder to %s",
+			library.name, library.by.name, library.by.pathVariable())}, nil
+	case path == "":
+		r.report.Warnings = append(r.report.Warnings, fmt.Sprintf("%s, which %s needs, was not found", library.name, library.by.name))
+		return nil, nil
+	}
+	file, err := fatbin.Open(path)
+	if err != nil {
+		return &Result{Path: path, Err: err}, nil
+	}
+	defer file.Close()
+	needs := needsOf(file, library.by)
+	if len(file.Modules) == 0 {
+		return nil, needs
+	}
+	result := r.judgeFile(ctx, file)
+	if result.Modules == 0 && result.Err == nil {
+		return nil, needs
+	}
+	if result.Runtime != nil && result.Runtime.Needed == 0 {
+		// NVIDIA's libraries carry their own runtime.
+		result.Runtime = nil
+	}
+	return result, needs
+}
