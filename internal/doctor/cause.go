@@ -1,0 +1,150 @@
+package doctor
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/gogpu/gogpu/gencode"
+	"github.com/gogpu/gogpu/internal/fatbin"
+	"github.com/gogpu/gogpu/internal/fleet"
+	"github.com/gogpu/gogpu/internal/verify"
+)
+
+// A fileExplanation says whether a file's device code accounts for an error.
+type fileExplanation struct {
+	Path     string   `json:"path"`
+	Explains bool     `json:"explains"`
+	Causes   []cause  `json:"targets"`
+	Notes    []string `json:"notes,omitempty"`
+}
+
+// A cause is one file's verdict for one target.
+type cause struct {
+	Member   string        `json:"member,omitempty"`
+	Name     string        `json:"name"`
+	Arch     string        `json:"arch"`
+	Status   verify.Status `json:"status"`
+	Code     gencode.Code  `json:"cuda_error,omitempty"`
+	Explains bool          `json:"explains"`
+	Reason   string        `json:"reason,omitempty"`
+	Fix      string        `json:"fix,omitempty"`
+
+	file    string
+	verdict verify.Verdict
+}
+
+func explainFile(ctx context.Context, known knownError, path string, options fleet.Options) (*fileExplanation, error) {
+	f, err := fleet.Load(ctx, options)
+	if err != nil {
+		return nil, err
+	}
+	targets := f.Targets()
+	if f.Override() == "" && len(f.Local) == 0 {
+		// local = false is about builds; the error may still have happened here.
+		targets = append(f.Machine().Targets(), targets...)
+	}
+	explanation := &fileExplanation{Path: path, Causes: []cause{}}
+	modules := 0
+	// The fleet's rules are left out: a hole that they excuse still fails at run time.
+	err = fatbin.Walk(path, func(file *fatbin.File) error {
+		result, err := verify.Judge(ctx, file, verify.Options{Targets: targets})
+		if err == nil {
+			modules += result.Modules
+			explanation.add(known, result)
+		}
+		return err
+	})
+	switch {
+	case err != nil:
+		return nil, err
+	case modules == 0:
+		explanation.Notes = append(explanation.Notes, path+" holds no device code of its own; try the libraries that it loads")
+	case len(targets) == 0 && known.fault != faultNo:
+		return nil, fmt.Errorf("no GPU to judge %s against: this machine has none, and none is declared\n  fix: name the GPU where it failed, as in --target T4 --driver 535", path)
+	}
+	return explanation, nil
+}
+
+func (e *fileExplanation) add(known knownError, result *verify.Result) {
+	for _, verdict := range result.Targets {
+		c := cause{Member: result.Member, Name: verdict.Target.Name, Arch: verdict.Target.Arch.String(), Status: verdict.Status, Code: verdict.Code,
+			Explains: accountsFor(verdict, known), Reason: verdict.Reason, Fix: verdict.Fix, file: result.Name(), verdict: verdict}
+		e.Causes, e.Explains = append(e.Causes, c), e.Explains || c.Explains
+		driverMatters := known.code == gencode.UnsupportedPTXVersion || known.code == gencode.InvalidImage || known.code == gencode.InsufficientDriver
+		if driverMatters && !c.Explains && verdict.Target.DriverCUDA().IsZero() {
+			e.note("this error depends on the driver, and none was given: add --driver VERSION")
+		}
+	}
+	if len(result.Unchecked) > 0 {
+		e.note("it needs " + strings.Join(result.Unchecked, ", ") + ", which were not checked")
+	}
+}
+
+func (e *fileExplanation) note(note string) {
+	if !slices.Contains(e.Notes, note) {
+		e.Notes = append(e.Notes, note)
+	}
+}
+
+// accountsFor reports whether a verdict predicts the error.
+func accountsFor(verdict verify.Verdict, known knownError) bool {
+	const invalidValue, invalidSymbol, invalidFunction, invalidPTX, jitMissing, invalidSource = 1, 13, 98, 218, 221, 300
+	switch {
+	case verdict.Status == verify.JIT:
+		return known.code == invalidPTX || known.code == jitMissing || known.code == jitDisabled
+	case verdict.Status != verify.Fails && verdict.Status != verify.Partial:
+		return false
+	case !known.hasCode:
+		return known.fault == faultYes
+	case known.fault == faultUnknown:
+		return true // the load fails, whatever number is put on that
+	case verdict.Code == 0:
+		// A failure whose code the rule cannot predict, such as a driver's JIT bug.
+		return known.fault == faultYes || known.code == invalidValue
+	}
+	codes := []gencode.Code{verdict.Code}
+	for _, hole := range verdict.Holes.Shown {
+		codes = append(codes, hole.Code)
+	}
+	// These are what a missing image looks like to different calls and runtimes.
+	missingImage := []gencode.Code{gencode.NoKernelImage, gencode.SymbolNotFound, invalidSymbol, invalidFunction, invalidSource}
+	return slices.ContainsFunc(codes, func(code gencode.Code) bool {
+		return code == known.code && code != 0 || slices.Contains(missingImage, code) && slices.Contains(missingImage, known.code)
+	})
+}
+
+func (e *fileExplanation) write(out *strings.Builder) {
+	if !e.Explains {
+		fmt.Fprintf(out, "\n%s: this file does not explain that error\n", e.Path)
+	}
+	for _, c := range e.Causes {
+		switch {
+		case c.Explains:
+			c.writeAsCause(out)
+		case e.Explains, c.Member != "" && c.Status.Loads():
+		case c.Status.Loads():
+			fmt.Fprintf(out, "  it loads on %s: %s\n", c.verdict.Target, cmp.Or(c.Reason, string(c.Status)+", with "+strings.Join(c.verdict.Images, ", ")))
+		case c.Code != 0:
+			fmt.Fprintf(out, "  %s would give error %d instead on %s: %s\n", c.file, c.Code, c.verdict.Target, c.Reason)
+		default:
+			fmt.Fprintf(out, "  %s has another problem on %s (%s): %s\n", c.file, c.verdict.Target, c.Status, c.Reason)
+		}
+	}
+	for _, note := range e.Notes {
+		fmt.Fprintf(out, "  note: %s\n", note)
+	}
+}
+
+func (c cause) writeAsCause(out *strings.Builder) {
+	what := map[verify.Status]string{verify.Fails: "will not load", verify.Partial: "loads only in part", verify.JIT: "depends on its PTX"}[c.Status]
+	fmt.Fprintf(out, "\ncause: %s %s on %s\n  %s\n", c.file, what, c.verdict.Target, c.Reason)
+	if c.Status == verify.Partial {
+		for _, hole := range c.verdict.Holes.Shown {
+			fmt.Fprintf(out, "  %s: %s\n", cmp.Or(hole.Member, fmt.Sprint("module ", hole.Module)), strings.Join(hole.Kernels[:min(3, len(hole.Kernels))], ", "))
+		}
+	}
+	fmt.Fprintf(out, "  fix: %s\n", cmp.Or(c.Fix, "build SASS for "+c.Arch))
+}

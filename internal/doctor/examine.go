@@ -1,0 +1,127 @@
+// Package doctor explains trouble: what is wrong with this machine ([Examine]),
+// which toolkits it has and needs ([ListToolkits], [InstallToolkit]), why nvcc
+// failed ([Hint]), and what an error from CUDA means here ([Explain]).
+package doctor
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/gogpu/gogpu/gencode"
+	"github.com/gogpu/gogpu/internal/config"
+	"github.com/gogpu/gogpu/internal/fleet"
+	"github.com/gogpu/gogpu/toolchain"
+)
+
+const (
+	configCheck  check = "gpu.toml"
+	toolkitCheck check = "toolkit"
+	fleetCheck   check = "fleet"
+)
+
+// Examine checks this machine, and the project in the working folder.
+func Examine(ctx context.Context, search config.Search) Report {
+	report := thisHost(ctx).findings()
+	f, err := fleet.Load(ctx, fleet.Options{Search: search})
+	if err != nil {
+		report = append(report, configCheck.failed(Error, err, "correct it, and run gogpu doctor again"))
+		f = &fleet.Fleet{Config: config.Default()}
+	} else {
+		report = append(report, checkConfig(f))
+	}
+	report = append(report, checkToolkit(ctx, f)...)
+	return append(report, checkLaunchers(f.Config, ".")...)
+}
+
+func checkConfig(f *fleet.Fleet) Finding {
+	if err := f.RequireTargets(); err != nil {
+		return configCheck.failed(Warning, err, "declare a [[target]]")
+	}
+	var targets []string
+	for _, target := range f.Targets() {
+		targets = append(targets, target.String())
+	}
+	origin := f.Config.Path
+	if origin == "" {
+		origin = "none found"
+	}
+	if f.Override() != "" {
+		origin += ", overridden by " + f.Override()
+	}
+	return configCheck.ok(origin + "; builds are for " + strings.Join(targets, ", "))
+}
+
+func checkToolkit(ctx context.Context, f *fleet.Fleet) Report {
+	toolkit, err := toolchain.Find(f.Config.Build.Toolkit.Value)
+	if err != nil {
+		// A machine that only runs or verifies programs needs no toolkit.
+		level := Error
+		if f.Config.Path == "" && len(toolchain.List()) == 0 {
+			level = Warning
+		}
+		return Report{toolkitCheck.failed(level, err, "run `gogpu toolkit list`")}
+	}
+	report := Report{toolkitCheck.ok(fmt.Sprintf("%s, from %s", toolkit, toolkit.Source))}
+	for _, other := range toolchain.List() {
+		if other.Toolkit != nil && other.Toolkit.NVCC != toolkit.NVCC {
+			report = append(report, toolkitCheck.found(Note, fmt.Sprintf("%s, from %s, is not used", other.Toolkit, other.Source),
+				fmt.Sprintf("to use it, set toolkit = %q under [build] in gpu.toml, or set GOGPU_NVCC", other.Toolkit.Version)))
+		}
+	}
+	return slices.Concat(report, checkAgainstDriver(toolkit, f), checkAgainstFleet(toolkit, f), checkHostCompilers(ctx, toolkit))
+}
+
+func checkAgainstDriver(toolkit *toolchain.Toolkit, f *fleet.Fleet) Report {
+	local := f.Machine().Targets()
+	if len(local) == 0 || local[0].DriverCUDA().IsZero() {
+		return nil
+	}
+	have := local[0].DriverCUDA()
+	if failure, runs := gencode.CheckRuntime(toolkit.Version, local[0]); !runs {
+		return Report{toolkitCheck.found(Warning, fmt.Sprintf("a program from CUDA %s stops on this machine with error %d: %s", toolkit.Version, gencode.InsufficientDriver, failure.Reason), failure.Fix)}
+	}
+	if !readsPTX(have, toolkit.Version) {
+		return Report{toolkitCheck.found(Note,
+			fmt.Sprintf("CUDA %s is newer than this machine's driver (CUDA %s): its SASS runs here, and its PTX gives error %d", toolkit.Version, have, gencode.UnsupportedPTXVersion),
+			"build SASS for this machine's GPU, as gogpu does by default, or update the driver")}
+	}
+	return nil
+}
+
+// readsPTX reports whether the driver of one release compiles the PTX of a toolkit.
+func readsPTX(driver, toolkit gencode.Version) bool {
+	if release, ok := findRelease(toolkit); ok {
+		toolkit = gencode.ReleaseOfISA(release.ISA)
+	}
+	return !driver.Before(toolkit)
+}
+
+func findRelease(version gencode.Version) (gencode.Release, bool) {
+	for _, release := range gencode.Releases() {
+		if release.Version == version {
+			return release, true
+		}
+	}
+	return gencode.Release{}, false
+}
+
+func checkAgainstFleet(toolkit *toolchain.Toolkit, f *fleet.Fleet) Report {
+	if len(f.Targets()) == 0 {
+		return nil
+	}
+	fix := "see `gogpu toolkit list`; `gogpu toolkit install` gets a toolkit for the fleet"
+	plan, err := f.Plan(f.Whole(), toolkit.Toolkit, nil)
+	if err != nil {
+		return Report{fleetCheck.failed(Error, err, fix)}
+	}
+	var report Report
+	for _, warning := range plan.Warnings {
+		report = append(report, fleetCheck.found(Warning, warning, fix))
+	}
+	if len(report) == 0 {
+		return Report{fleetCheck.ok(fmt.Sprintf("CUDA %s serves every target", toolkit.Version))}
+	}
+	return report
+}

@@ -1,0 +1,102 @@
+package doctor
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/gogpu/gogpu/gencode"
+	"github.com/gogpu/gogpu/internal/text"
+)
+
+// A Level says how much a finding matters.
+type Level string
+
+// The levels. Only Error fails an examination.
+const (
+	OK      Level = "ok"
+	Note    Level = "note"
+	Warning Level = "warning"
+	Error   Level = "error"
+)
+
+// A Finding is one thing that a check saw. Every level but OK has a fix.
+type Finding struct {
+	Check   string `json:"check"`
+	Level   Level  `json:"level"`
+	Message string `json:"message"`
+	Fix     string `json:"fix,omitempty"`
+
+	// causes are the CUDA errors that programs get because of it.
+	causes []gencode.Code
+}
+
+func (f Finding) causing(codes ...gencode.Code) Finding {
+	f.causes = codes
+	return f
+}
+
+// A check names the subject of findings.
+type check string
+
+func (c check) ok(message string) Finding { return Finding{Check: string(c), Level: OK, Message: message} }
+
+func (c check) found(level Level, message, fix string) Finding {
+	return Finding{Check: string(c), Level: level, Message: message, Fix: fix}
+}
+
+// failed turns one of gogpu's errors into a finding, keeping its own fix if it has one.
+func (c check) failed(level Level, err error, otherFix string) Finding {
+	message, fix, ok := strings.Cut(err.Error(), "\n  fix: ")
+	if !ok {
+		fix = otherFix
+	}
+	return c.found(level, strings.ReplaceAll(message, "\n  ", "\n"), fix)
+}
+
+// A Report is the result of [Examine].
+type Report []Finding
+
+// OK reports whether no finding is an error.
+func (r Report) OK() bool {
+	return !slices.ContainsFunc(r, func(f Finding) bool { return f.Level == Error })
+}
+
+// WriteText prints the findings for people.
+func (r Report) WriteText(w io.Writer) error {
+	const indent = "\n         "
+	var out strings.Builder
+	for _, finding := range r {
+		fmt.Fprintf(&out, "%-8s %s: %s", finding.Level, finding.Check, strings.ReplaceAll(finding.Message, "\n", indent))
+		if finding.Fix != "" {
+			out.WriteString(indent + "fix: " + finding.Fix)
+		}
+		out.WriteString("\n")
+	}
+	return writeText(w, out.String())
+}
+
+// WriteJSON prints the findings for programs.
+func (r Report) WriteJSON(w io.Writer) error {
+	return writeJSON(w, struct {
+		Schema   int       `json:"schema"`
+		OK       bool      `json:"ok"`
+		Findings []Finding `json:"findings"`
+	}{schema, r.OK(), r})
+}
+
+const schema = 1
+
+func writeText(w io.Writer, lines string) error {
+	_, err := io.WriteString(w, text.PrintableLines(lines))
+	return err
+}
+
+func writeJSON[T any](w io.Writer, value T) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(value)
+}

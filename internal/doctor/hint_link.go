@@ -1,0 +1,166 @@
+package doctor
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/gogpu/gogpu/gencode"
+	"github.com/gogpu/gogpu/internal/fatbin"
+)
+
+// archList matches the architectures in a namespace such as THRUST_200802_SM_800_900_NS.
+const archList = `(\d{3,4}(?:_\d{3,4})*)`
+
+// hintNamespace explains a function that both files have, under different names.
+func hintNamespace(stderr string, call Call) string {
+	match := regexp.MustCompile(`(?i:undefined (?:reference|symbol)).*?((?:THRUST|CUB|_V)_\d{6}_(?:SM_)?)` + archList).FindStringSubmatch(stderr)
+	if match == nil {
+		return ""
+	}
+	wanted, namespace := match[2], regexp.MustCompile(match[1]+archList)
+	contrast := "another list"
+	if input, list, found := call.findOtherList(namespace, wanted); found {
+		contrast = fmt.Sprintf("%s (%s)", describeArchList(list), input)
+	} else if len(call.sources()) == 0 && len(call.linkInputs()) > 0 {
+		return "" // all agree, so the function is simply missing
+	}
+	fix := "build both for the same architectures, in a build folder of their own"
+	if rules := call.Fleet.Config.Rules; len(rules) > 0 {
+		fix = fmt.Sprintf("put both files under the same [[rule]] (%s) or under none", rules[0].At)
+	}
+	return fmt.Sprintf("Thrust and CUB put the list of architectures into their namespace, so a file built for %s cannot pass their types to one built for %s\n  fix: %s, or pass raw pointers between them",
+		describeArchList(wanted), contrast, fix)
+}
+
+func (c Call) findOtherList(namespace *regexp.Regexp, wanted string) (input, list string, found bool) {
+	for _, input := range c.linkInputs() {
+		if list, found := findInFile(c.resolve(input), namespace, wanted); found {
+			return input, list, true
+		}
+	}
+	return "", "", false
+}
+
+// findInFile returns the first group of a match other than the given one. It
+// reads in overlapping windows, since libraries can be of any size.
+func findInFile(path string, pattern *regexp.Regexp, except string) (string, bool) {
+	const step, overlap = 1 << 20, 512
+	file, err := os.Open(path)
+	if err != nil {
+		return "", false
+	}
+	defer file.Close()
+	window := make([]byte, step+overlap)
+	for offset := int64(0); ; offset += step {
+		n, err := file.ReadAt(window, offset)
+		for _, at := range pattern.FindAllSubmatchIndex(window[:n], -1) {
+			if group := string(window[at[2]:at[3]]); group != except && (at[0] < step || err == io.EOF) {
+				return group, true
+			}
+		}
+		if err != nil {
+			return "", false
+		}
+	}
+}
+
+// describeArchList turns "800_900" into "sm_80+sm_90".
+func describeArchList(list string) string {
+	names := strings.Split(list, "_")
+	for i, name := range names {
+		names[i] = "sm_" + strings.TrimSuffix(name, "0")
+	}
+	return strings.Join(names, "+")
+}
+
+// A share is what one architecture adds to a link.
+type share struct {
+	bytes  int64
+	needed bool // some target's driver would pick it
+}
+
+// hintLinkSize shows what each architecture costs, when a link outgrows 32-bit offsets.
+func hintLinkSize(stderr string, call Call) string {
+	overflow := `relocation truncated to fit|relocation overflow|relocation R_\w+ out of range|failed to convert GOTPCREL|PC-relative offset overflow|\.eh_frame_hdr entry overflow`
+	if !regexp.MustCompile(overflow).MatchString(stderr) {
+		return ""
+	}
+	shares := call.measureInputs()
+	if len(shares) == 0 && len(call.sources()) == 0 {
+		return ""
+	}
+	var total, spare int64
+	var rows, unneeded []string
+	for _, image := range slices.SortedFunc(maps.Keys(shares), compareImages) {
+		s := shares[image]
+		total += s.bytes
+		row := fmt.Sprintf("\n    %-13s %10s", image, formatBytes(s.bytes))
+		if !s.needed && len(call.Fleet.Targets()) > 0 {
+			row, unneeded, spare = row+"  no target needs it", append(unneeded, image.String()), spare+s.bytes
+		}
+		rows = append(rows, row)
+	}
+	message := "the linked file is larger than the 2 GB that its code can address"
+	if total > 0 {
+		message += fmt.Sprintf("; its inputs hold %s of device code:%s", formatBytes(total), strings.Join(rows, ""))
+	}
+	if total < 256<<20 {
+		message += "\n  look also for large static arrays, which need -Xcompiler -mcmodel=medium"
+	}
+	fix := "drop architectures"
+	if len(unneeded) > 0 {
+		fix = fmt.Sprintf("drop %s to save %s (caller_archs = \"replace\" does so)", strings.Join(unneeded, ", "), formatBytes(spare))
+	}
+	return message + "\n  fix: " + fix + `, set optimize = "size" under [build] in gpu.toml, or split it into shared libraries`
+}
+
+// measureInputs skips what it cannot read: a hint is worth giving from the rest.
+func (c Call) measureInputs() map[gencode.Image]share {
+	shares := map[gencode.Image]share{}
+	for _, input := range slices.DeleteFunc(c.linkInputs(), isShared) {
+		_ = fatbin.Walk(c.resolve(input), func(file *fatbin.File) error {
+			for _, module := range file.Modules {
+				images := module.Images()
+				var picked []int
+				for _, target := range c.Fleet.Targets() {
+					picked = append(picked, gencode.Select(images, target).Picked)
+				}
+				for i, entry := range module.Entries {
+					key := gencode.Image{Kind: entry.Kind, Arch: entry.Arch}
+					needed := slices.Contains(picked, i) || entry.Kind == gencode.LTO
+					shares[key] = share{shares[key].bytes + entry.Size, shares[key].needed || needed}
+				}
+			}
+			return nil
+		})
+	}
+	keepForwardPTX(shares)
+	return shares
+}
+
+// keepForwardPTX spares the highest PTX, which serves GPUs newer than the fleet.
+func keepForwardPTX(shares map[gencode.Image]share) {
+	for _, image := range slices.Backward(slices.SortedFunc(maps.Keys(shares), compareImages)) {
+		if image.Kind == gencode.PTX {
+			shares[image] = share{shares[image].bytes, true}
+			return
+		}
+	}
+}
+
+func compareImages(a, b gencode.Image) int {
+	return cmp.Or(cmp.Compare(b.Kind, a.Kind), a.Arch.Compare(b.Arch))
+}
+
+func formatBytes(n int64) string {
+	if n < 1e6 {
+		return fmt.Sprintf("%.1f kB", float64(n)/1e3)
+	}
+	return fmt.Sprintf("%.1f MB", float64(n)/1e6)
+}
