@@ -24,6 +24,7 @@ type coffFile struct {
 type coffSection struct {
 	name                           string
 	address, offset, size          uint64
+	sizeInMemory                   uint64 // of an image
 	relocationsAt, relocationCount uint64
 }
 
@@ -63,8 +64,8 @@ func parseCOFF(content region) (*coffFile, error) {
 		if _, err := f.content(s); err != nil {
 			return nil, err
 		}
-		if inMemory := uint64(le.Uint32(b[8:])); f.format != Object && inMemory != 0 {
-			s.size = min(s.size, inMemory) // the rest is padding
+		if s.sizeInMemory = uint64(le.Uint32(b[8:])); f.format != Object && s.sizeInMemory != 0 {
+			s.size = min(s.size, s.sizeInMemory) // the rest is padding
 		}
 		f.sections = append(f.sections, s)
 	}
@@ -134,8 +135,18 @@ func (f *coffFile) sectionName(field []byte) string {
 	return name
 }
 
-// is compares the first 8 bytes of a name, which are all that an image keeps.
-func (s coffSection) is(name string) bool { return strings.HasPrefix(s.name, name[:coffNameSize]) }
+// deviceSections compares the first 8 bytes of each name, which are all that an image keeps.
+func (f *coffFile) deviceSections() []deviceSection {
+	var sections []deviceSection
+	for _, s := range f.sections {
+		for _, name := range deviceSectionNames() {
+			if strings.HasPrefix(s.name, name[:coffNameSize]) {
+				sections = append(sections, deviceSection{name, s.offset, s.size})
+			}
+		}
+	}
+	return sections
+}
 
 func (f *coffFile) content(s coffSection) (region, error) {
 	return f.sub(s.offset, s.size, "section "+s.name)
@@ -148,31 +159,9 @@ func (p *parser) readCOFF(content region, at place) (Format, error) {
 	}
 	p.file.OS = gencode.Windows
 	p.file.symbolsOf = append(p.file.symbolsOf, func() ([]symbol, error) { return coffHostSymbols(content) })
-	first := len(p.file.Modules)
-	var targets []uint64
-	var total uint64
-	for _, s := range f.sections {
-		if !s.is(linkedSection) && !s.is(relocatableSection) && !s.is(wrapperSection) {
-			continue
-		}
-		section, err := f.content(s)
-		if err != nil {
-			return "", err
-		}
-		if total += s.size; total > uint64(f.size) {
-			return "", section.errorf(0, "damaged: section %s overlaps another", s.name)
-		}
-		if s.is(wrapperSection) {
-			p.file.hasWrappers = true
-			targets, err = f.appendDeviceLinks(targets, s)
-		} else {
-			err = p.readFatbins(section, at, s.is(relocatableSection))
-		}
-		if err != nil {
-			return "", err
-		}
+	if err := p.readDeviceSections(host{region: content, follow: f.followPointers}, f.deviceSections(), at); err != nil {
+		return "", err
 	}
-	markDeviceLinked(p.file.Modules[first:], content, targets)
 	if f.format != Object && at.member == "" {
 		imports, err := f.imports()
 		if err != nil {
@@ -183,6 +172,49 @@ func (p *parser) readCOFF(content region, at place) (Format, error) {
 		}
 	}
 	return f.format, nil
+}
+
+// followPointers takes the offsets of pointers, and returns the offsets that they point to.
+func (f *coffFile) followPointers(pointers []uint64) (targets []uint64, err error) {
+	var bases map[uint64]uint64
+	if i := slices.IndexFunc(f.sections, func(s coffSection) bool { return strings.HasPrefix(s.name, wrapperSection[:coffNameSize]) }); i >= 0 {
+		if bases, err = f.relocationBases(f.sections[i]); err != nil {
+			return nil, err
+		}
+	}
+	w := &window{region: f.region}
+	for _, pointer := range pointers {
+		value, err := w.peek(pointer, 8, "a wrapper")
+		if err != nil {
+			return nil, err
+		}
+		if base, ok := bases[pointer]; ok {
+			targets = append(targets, base+le.Uint64(value))
+		} else if target, ok := f.offsetOf(le.Uint64(value) - f.imageBase()); ok && f.format != Object {
+			targets = append(targets, target)
+		}
+	}
+	return targets, nil
+}
+
+// relocationBases maps the offset of each pointer in a section of an object to
+// the offset of the symbol that it counts from.
+func (f *coffFile) relocationBases(s coffSection) (map[uint64]uint64, error) {
+	relocations, err := f.table(s.relocationsAt, s.relocationCount, coffRelocationSize, "the relocations of section "+s.name)
+	if err != nil {
+		return nil, err
+	}
+	bases := map[uint64]uint64{}
+	for b := range records(relocations, coffRelocationSize) {
+		record, err := f.read(f.symbolsAt+uint64(le.Uint32(b[4:]))*f.symbolSize, f.symbolSize, "a symbol")
+		if err != nil {
+			return nil, err
+		}
+		if number := f.symbolSection(record); number > 0 && number <= uint64(len(f.sections)) {
+			bases[s.offset+uint64(le.Uint32(b))] = f.sections[number-1].offset + uint64(le.Uint32(record[8:]))
+		}
+	}
+	return bases, nil
 }
 
 // symbolSection returns the number of a symbol's section, from 1, or 0 if it is undefined.

@@ -45,7 +45,7 @@ func cubinImage(f *elfFile) (gencode.Image, error) {
 	switch {
 	case f.abi <= oldCubinABI:
 		image.Arch.Capability, image.Toolkit = gencode.Capability(f.flags&0xff), releaseNumbered(f.version)
-		if f.flags&oldABISpecific != 0 {
+		if f.flags&oldABISpecific != 0 && image.Arch.Capability >= firstSpecificCapability {
 			image.Arch.Variant = gencode.Specific
 		}
 	case f.abi == newCubinABI:

@@ -55,21 +55,14 @@ func (p *parser) readHostELF(content region, at place) (Format, error) {
 	}
 	p.file.OS = gencode.Linux
 	p.file.symbolsOf = append(p.file.symbolsOf, func() ([]symbol, error) { return elfHostSymbols(content) })
-	first := len(p.file.Modules)
-	var wrappers []uint64
 	if f.lacksSections {
-		wrappers, err = p.searchSegments(f.elfFile, at)
+		err = p.searchSegments(f, at)
 	} else {
-		wrappers, err = p.readDeviceSections(f.elfFile, at)
+		err = p.readDeviceSections(f.host(), f.deviceSections(), at)
 	}
 	if err != nil {
 		return "", err
 	}
-	targets, err := f.followPointers(wrappers)
-	if err != nil {
-		return "", err
-	}
-	markDeviceLinked(p.file.Modules[first:], content, targets)
 	if f.kind == elf.ET_REL {
 		return Object, nil
 	}
@@ -81,54 +74,89 @@ func (p *parser) readHostELF(content region, at place) (Format, error) {
 	return f.linkedFormat(), nil
 }
 
-// readDeviceSections adds the modules of a file, and returns the offsets of the
-// pointers to those that came from a device link.
-func (p *parser) readDeviceSections(f *elfFile, at place) (pointers []uint64, err error) {
-	var total uint64
+func (f *hostELF) host() host { return host{region: f.region, follow: f.followPointers} }
+
+func (f *hostELF) deviceSections() []deviceSection {
+	var sections []deviceSection
 	for _, s := range f.sections {
-		if s.name != linkedSection && s.name != relocatableSection && s.name != wrapperSection || !f.stores(s) {
-			continue
-		}
-		content, err := f.content(s)
-		if err != nil {
-			return nil, err
-		}
-		if total += s.size; total > uint64(f.size) {
-			return nil, content.errorf(0, "damaged: section %s overlaps another", s.name)
-		}
-		if s.name == wrapperSection {
-			p.file.hasWrappers = true
-			pointers, err = appendDeviceLinkPointers(pointers, f.region, content)
-		} else {
-			err = p.readFatbins(content, at, s.name == relocatableSection)
-		}
-		if err != nil {
-			return nil, err
+		if slices.Contains(deviceSectionNames(), s.name) && f.stores(s) {
+			sections = append(sections, deviceSection{s.name, s.offset, s.size})
 		}
 	}
-	return pointers, nil
+	return sections
 }
 
-// searchSegments is readDeviceSections for a linked file without a section table.
-func (p *parser) searchSegments(f *elfFile, at place) (pointers []uint64, err error) {
+// searchSegments adds the modules of a linked file without a section table.
+func (p *parser) searchSegments(f *hostELF, at place) error {
 	first := len(p.file.Modules)
-	if err := p.searchFatbins(f.region, at, true); err != nil || len(p.file.Modules) == first {
-		return nil, err
+	if err := p.searchFatbins(f.region, at, true); err != nil {
+		return err
 	}
+	if err := markRelocatable(p.file.Modules[first:]); err != nil {
+		return err
+	}
+	var data []deviceSection
 	for _, s := range f.segments {
-		if s.kind != elf.PT_LOAD || s.flags&elf.PF_W == 0 {
-			continue
+		if s.kind == elf.PT_LOAD && s.flags&elf.PF_W != 0 {
+			data = append(data, deviceSection{wrapperSection, s.offset, s.size})
 		}
-		content, err := f.sub(s.offset, s.size, "a segment")
+	}
+	return p.readWrappers(f.host(), data, first, at)
+}
+
+// followPointers takes the sorted offsets of pointers, and returns the offsets that they point to.
+func (f *hostELF) followPointers(pointers []uint64) ([]uint64, error) {
+	if f.kind == elf.ET_REL {
+		return f.followObjectPointers(pointers)
+	}
+	var targets, unfilled []uint64
+	w := &window{region: f.region}
+	for _, pointer := range pointers {
+		value, err := w.peek(pointer, 8, "a wrapper")
 		if err != nil {
 			return nil, err
 		}
-		if pointers, err = appendDeviceLinkPointers(pointers, f.region, content); err != nil {
-			return nil, err
+		if address := le.Uint64(value); address == 0 {
+			unfilled = append(unfilled, pointer)
+		} else if target, ok := f.offsetOf(address); ok {
+			targets = append(targets, target)
 		}
 	}
-	p.file.hasWrappers = true
-	return pointers, markRelocatable(p.file.Modules[first:])
+	if len(unfilled) == 0 {
+		return targets, nil
+	}
+	// Some linkers, such as lld, put the address in a relocation only.
+	table, err := f.data(f.named(".rela.dyn"))
+	for b := range records(table, elfRelocationSize) {
+		pointer, _ := f.offsetOf(le.Uint64(b))
+		if _, wanted := slices.BinarySearch(unfilled, pointer); wanted && elf.R_SYM64(le.Uint64(b[8:])) == 0 {
+			if target, ok := f.offsetOf(le.Uint64(b[16:])); ok {
+				targets = append(targets, target)
+			}
+		}
+	}
+	return targets, err
+}
+
+func (f *hostELF) followObjectPointers(pointers []uint64) ([]uint64, error) {
+	symbols, err := f.symbols(elf.SHT_SYMTAB)
+	if err != nil {
+		return nil, err
+	}
+	table, err := f.data(f.named(".rela" + wrapperSection))
+	wrappers := f.named(wrapperSection)
+	var targets []uint64
+	for b := range records(table, elfRelocationSize) {
+		_, wanted := slices.BinarySearch(pointers, wrappers.offset+le.Uint64(b))
+		index := uint64(elf.R_SYM64(le.Uint64(b[8:])))
+		if !wanted || index >= uint64(len(symbols)) {
+			continue
+		}
+		if s := symbols[index]; s.section != elf.SHN_UNDEF && s.section < elf.SHN_LORESERVE && int(s.section) < len(f.sections) {
+			targets = append(targets, f.sections[s.section].offset+s.value+le.Uint64(b[16:]))
+		}
+	}
+	return targets, err
 }
 
 func (f *hostELF) linkedFormat() Format {

@@ -193,19 +193,22 @@ func (h entryHeader) oldestToolkit(raw []byte) gencode.Version {
 	if h.major != 1 || h.minor < newCubinABI {
 		return gencode.Version{}
 	}
-	if _, found := findAttribute(h.options(raw), attributeSpecific); found || h.capability < firstNewABICapability {
+	if _, found := findAttribute(h.attributes(raw), attributeSpecific); found || h.capability < firstNewABICapability {
 		return gencode.Version{Major: 13}
 	}
 	return gencode.Version{Major: 12, Minor: 8}
 }
 
+// options returns the rest of a header from where its options begin.
 func (h entryHeader) options(raw []byte) []byte {
-	if h.optionsAt == 0 || uint64(h.optionsAt)+8 > uint64(len(raw)) {
+	if h.optionsAt == 0 || uint64(h.optionsAt)+4 > uint64(len(raw)) {
 		return nil
 	}
-	start, size := uint64(le.Uint32(raw[h.optionsAt:])), uint64(le.Uint32(raw[h.optionsAt+4:]))
-	if start+size > uint64(len(raw)) {
-		return nil
-	}
-	return raw[start : start+size]
+	return raw[min(uint64(le.Uint32(raw[h.optionsAt:])), uint64(len(raw))):]
+}
+
+// attributes returns the attributes of a SASS entry, which follow the text of its options.
+func (h entryHeader) attributes(raw []byte) []byte {
+	_, attributes, _ := bytes.Cut(h.options(raw), []byte{0})
+	return attributes
 }

@@ -86,11 +86,12 @@ func decodeEntryHeader(b []byte) entryHeader {
 // A wrapper is what the host code registers with the runtime: a magic number,
 // a version and two pointers, the first of them to a fatbin.
 const (
+	wrapperMagic     = "\xb1\x43\x62\x46"
 	wrapperSize      = 24
 	wrapperPointerAt = 8
 
-	// deviceLinkWrapper begins the wrapper of a device link's output, which has version 2.
-	deviceLinkWrapper = "\xb1\x43\x62\x46\x02\x00\x00\x00"
+	wrapperVersion    = 1
+	deviceLinkVersion = 2 // of the wrapper of a device link's output
 
 	// registerFunction is the function of the CUDA runtime that takes a wrapper.
 	registerFunction = "__cudaRegisterFatBinary"
@@ -102,7 +103,8 @@ const (
 	oldCubinABI = 7 // the capability is the first byte of e_flags, and e_version is the toolkit
 	newCubinABI = 8 // the capability is the second byte, and notes name the toolkit
 
-	firstNewABICapability = 100
+	firstNewABICapability   = 100
+	firstSpecificCapability = 90 // below it, oldABISpecific means something else
 
 	oldABISpecific = 0x800 // in e_flags
 	newABISpecific = 0x8   // in e_flags, before CUDA 13
@@ -111,7 +113,7 @@ const (
 	cudaNoteSection = ".note.nv.cuinfo"
 	cudaNoteToolkit = 28 // the offset of the release, as 132 for 13.2
 
-	// The attributes in this section are also the options of a SASS entry.
+	// The attributes in this section are also in the header of a SASS entry.
 	compatSection     = ".nv.compat"
 	attributeSized    = 4 // a format whose value is the size of data that follows
 	attributeSpecific = 9 // 1 for "a" code; CUDA 13 always writes it, and CUDA 12 never

@@ -1,6 +1,7 @@
 package fatbin
 
 import (
+	"bytes"
 	"fmt"
 	"sync"
 
@@ -23,10 +24,7 @@ func (m *Module) code(entry Entry) (deviceCode, error) {
 	if entry.opaque() {
 		return deviceCode{}, nil
 	}
-	payload, err := m.content.sub(entry.payloadAt, entry.payloadSize, "a payload")
-	if err == nil && entry.Compression != gencode.Uncompressed {
-		payload, err = unpack(payload, entry)
-	}
+	payload, err := m.payload(entry)
 	switch {
 	case err != nil:
 		return deviceCode{}, err
@@ -35,6 +33,32 @@ func (m *Module) code(entry Entry) (deviceCode, error) {
 	default:
 		return parseCubin(payload)
 	}
+}
+
+// Payload returns the unpacked cubin or PTX of an entry. PTX comes as a
+// compiler takes it, without the zero bytes that end it.
+func (m *Module) Payload(entry int) ([]byte, error) {
+	e := m.Entries[entry]
+	if e.opaque() {
+		return nil, m.content.errorf(int64(e.payloadAt), "the payload of a %s entry is in a form that only NVIDIA's tools read", e.Image)
+	}
+	payload, err := m.payload(e)
+	if err != nil {
+		return nil, err
+	}
+	content, err := payload.bytes("a payload")
+	if e.Kind == gencode.PTX {
+		content = bytes.TrimRight(content, "\x00")
+	}
+	return content, err
+}
+
+func (m *Module) payload(entry Entry) (region, error) {
+	payload, err := m.content.sub(entry.payloadAt, entry.payloadSize, "a payload")
+	if err != nil || entry.Compression == gencode.Uncompressed {
+		return payload, err
+	}
+	return unpack(payload, entry)
 }
 
 // addBare adds a cubin or PTX file as a module of one entry.

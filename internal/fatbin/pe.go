@@ -44,7 +44,12 @@ func (f *coffFile) directory(index int) uint64 {
 	if at+8 > len(f.optionalHeader) {
 		return 0
 	}
-	return uint64(le.Uint32(f.optionalHeader[at:]))
+	address := uint64(le.Uint32(f.optionalHeader[at:]))
+	// A file of debug information keeps the addresses and drops the contents.
+	if slices.ContainsFunc(f.sections, func(s coffSection) bool { return s.size == 0 && address-s.address < s.sizeInMemory }) {
+		return 0
+	}
+	return address
 }
 
 // offsetOf finds an address, counted from the image's base, in the file.

@@ -7,6 +7,8 @@ import (
 	"io"
 	"io/fs"
 	"os"
+
+	"github.com/klauspost/compress/flate"
 )
 
 // maxInMemorySize is the size above which a member is unpacked into a temporary file.
@@ -33,6 +35,7 @@ func (w *wheelWalker) wheel(content region, depth int) error {
 	if err != nil && !errors.Is(err, zip.ErrInsecurePath) {
 		return content.errorf(content.size, "truncated or damaged: the list of members should end here: %v", err)
 	}
+	wheel.RegisterDecompressor(zip.Deflate, flate.NewReader) // faster than the standard one
 	if w.members += len(wheel.File); w.members > MaxMembers {
 		return content.errorf(0, "the wheel is over the limit of %d members", MaxMembers)
 	}
@@ -131,6 +134,9 @@ func unpackError(content region, offset int64, err error) error {
 	}
 	if _, local := errors.AsType[*fs.PathError](err); local {
 		return fmt.Errorf("%s: unpacking %q: %w\n  fix: set TMPDIR to a folder with room for it", content.path, content.member, err)
+	}
+	if errors.Is(err, zip.ErrAlgorithm) {
+		return content.errorf(offset, "the member is compressed with another method than deflate; unpack the file and name the folder")
 	}
 	return content.errorf(offset, "damaged: the member does not unpack: %v", err)
 }
