@@ -45,65 +45,77 @@ func choose(gpus []GPU, instances map[string]string, list string, busOrder bool)
 	// CUDA numbers the fastest GPU first, and equal ones in bus order as NVML does.
 	numbered := busOrder || !slices.ContainsFunc(gpus, func(gpu GPU) bool { return gpu.Name != gpus[0].Name })
 	exact = true
-	var ordinals []int
+	var ordinals, named []int
 	for entry := range strings.SplitSeq(list, ",") {
-		entry = strings.TrimSpace(entry)
-		var meant []int
-		switch ordinal, isOrdinal := leadingNumber(entry); {
-		case strings.HasPrefix(entry, "MIG-"):
+		meant, seen := withUUID(gpus, entry), &named
+		ordinal, isOrdinal := leadingNumber(entry)
+		if isOrdinal && ordinal >= 0 && ordinal < len(gpus) {
+			meant, seen = []int{ordinal}, &ordinals
+		}
+		switch {
+		case len(meant) == 0:
 			meant = parentsOf(gpus, instances, entry)
-		case !isOrdinal:
-			meant = withUUID(gpus, entry)
-		case slices.Contains(ordinals, ordinal):
-			return nil, true // a repeated number voids the whole list
-		case ordinal < len(gpus):
-			ordinals, meant = append(ordinals, ordinal), []int{ordinal}
-			if !numbered {
-				meant = indexes(gpus, func(GPU) bool { return true })
-			}
+		case slices.Contains(*seen, meant[0]):
+			return nil, true // a repeated GPU voids the whole list
+		default:
+			*seen = append(*seen, meant[0])
 		}
 		if len(meant) == 0 {
 			break // an invalid entry ends the list
 		}
-		exact = exact && len(meant) == 1
-		for _, i := range meant {
-			if !slices.Contains(chosen, i) {
-				chosen = append(chosen, i)
-			}
+		if isOrdinal && !numbered {
+			meant = indexes(gpus, func(GPU) bool { return true })
 		}
+		exact = exact && len(meant) == 1
+		chosen = appendNew(chosen, meant...)
 	}
-	return chosen, exact || len(ordinals) == len(gpus)
+	// What numbers and UUIDs mean in one list is undocumented.
+	mixed := len(ordinals) > 0 && len(named) > 0 && len(chosen) > 1
+	return chosen, !mixed && (exact || len(ordinals) == len(gpus))
 }
 
-// leadingNumber reads an entry as the driver does, for which "1st" is 1.
+// leadingNumber reads an entry as the driver does, for which " 1st" is 1.
 func leadingNumber(entry string) (int, bool) {
-	entry = strings.TrimPrefix(entry, "+")
-	number, err := strconv.Atoi(strings.TrimSuffix(entry, strings.TrimLeft(entry, "0123456789")))
+	entry = strings.TrimSpace(entry)
+	number, err := strconv.Atoi(strings.TrimSuffix(entry, strings.TrimLeft(entry, "+-0123456789")))
 	return number, err == nil
 }
 
-// withUUID returns the one GPU whose UUID begins with prefix, if there is just one.
-func withUUID(gpus []GPU, prefix string) []int {
-	digits, isUUID := strings.CutPrefix(prefix, "GPU-")
-	if !isUUID || digits == "" {
-		return nil
+// abbreviates reports whether an entry is the beginning of a UUID. The driver
+// minds neither case, nor dashes, nor whether it says GPU or MIG, nor what
+// follows the last digit.
+func abbreviates(entry, uuid string) bool {
+	digits := func(id string) string {
+		if !strings.HasPrefix(id, "GPU-") && !strings.HasPrefix(id, "MIG-") {
+			return ""
+		}
+		return strings.ToLower(strings.TrimSpace(strings.ReplaceAll(id[len("GPU-"):], "-", "")))
 	}
-	found := indexes(gpus, func(gpu GPU) bool { return strings.HasPrefix(gpu.UUID, "GPU-"+strings.ToLower(digits)) })
-	if len(found) > 1 {
-		return nil
-	}
-	return found
+	given, whole := digits(entry), digits(uuid)
+	return given != "" && whole != "" && strings.HasPrefix(whole, given[:min(len(given), len(whole))])
 }
 
-// parentsOf returns the GPUs that a MIG instance may belong to.
-func parentsOf(gpus []GPU, instances map[string]string, id string) []int {
-	// Before driver 470, an instance is MIG-GPU-<uuid>/<gi>/<ci>.
-	if parent, _, isPath := strings.Cut(strings.TrimPrefix(id, "MIG-"), "/"); isPath {
-		return withUUID(gpus, parent)
+// withUUID returns the GPU whose UUID an entry abbreviates, if there is just one.
+func withUUID(gpus []GPU, entry string) []int {
+	if found := indexes(gpus, func(gpu GPU) bool { return abbreviates(entry, gpu.UUID) }); len(found) == 1 {
+		return found
+	}
+	return nil
+}
+
+// parentsOf returns the GPUs that an entry may name a MIG instance of.
+func parentsOf(gpus []GPU, instances map[string]string, entry string) []int {
+	id, isInstance := strings.CutPrefix(entry, "MIG-")
+	if !isInstance {
+		return nil
 	}
 	return indexes(gpus, func(gpu GPU) bool {
+		// Before driver 470, an instance is MIG-GPU-<uuid>/<gi>/<ci>.
+		if parent, _, isPath := strings.Cut(id, "/"); isPath {
+			return gpu.MIG && abbreviates(parent, gpu.UUID)
+		}
 		for instance, parent := range instances {
-			if parent == gpu.UUID && strings.HasPrefix(instance, id) {
+			if parent == gpu.UUID && abbreviates(entry, instance) {
 				return true
 			}
 		}
@@ -122,9 +134,7 @@ func seenByCUDA(gpus []GPU) (seen []int, ok bool) {
 		if len(found) == 0 {
 			return nil, false
 		}
-		if !slices.Contains(seen, found[0]) {
-			seen = append(seen, found[0])
-		}
+		seen = appendNew(seen, found...)
 	}
 	return seen, true
 }
@@ -137,4 +147,13 @@ func indexes(gpus []GPU, wanted func(GPU) bool) []int {
 		}
 	}
 	return found
+}
+
+func appendNew(list []int, more ...int) []int {
+	for _, i := range more {
+		if !slices.Contains(list, i) {
+			list = append(list, i)
+		}
+	}
+	return list
 }

@@ -11,6 +11,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"time"
 )
@@ -29,7 +30,7 @@ const (
 
 // Command returns a command that runs one of this program's hidden commands,
 // apart from the terminal and its signals.
-func Command(args ...string) (*exec.Cmd, error) {
+func Command(env []string, args ...string) (*exec.Cmd, error) {
 	if os.Getenv(marker) != "" {
 		return nil, fmt.Errorf("%s is set, so this process is a child already", marker)
 	}
@@ -39,7 +40,7 @@ func Command(args ...string) (*exec.Cmd, error) {
 	}
 	command := exec.Command(self, args...)
 	command.Args[0] = "gogpu" // under the name nvcc it would act as nvcc
-	command.Env = append(os.Environ(), marker+"=1", "GOTRACEBACK=none")
+	command.Env = append(slices.Clip(env), marker+"=1", "GOTRACEBACK=none")
 	detach(command)
 	return command, nil
 }
@@ -47,7 +48,7 @@ func Command(args ...string) (*exec.Cmd, error) {
 // Ask runs a hidden command that calls [Answer], and returns its value. It never
 // waits for the child to end: a process stuck in the kernel's driver cannot.
 func Ask[T any](ctx context.Context, limit time.Duration, name string) (value T, err error) {
-	command, err := Command(name)
+	command, err := Command(os.Environ(), name)
 	if err != nil {
 		return value, err
 	}

@@ -25,8 +25,7 @@ type image interface {
 
 // A client is one process's connection to a server.
 type client struct {
-	key  string
-	gpus []detect.GPU
+	server serverSpec
 
 	closed context.Context
 	cancel context.CancelFunc
@@ -43,7 +42,7 @@ const attempts = 5
 var errServerGone = errors.New("the driver crashed while starting")
 
 func newClient(key string, gpus []detect.GPU) *client {
-	c := &client{key: key, gpus: gpus}
+	c := &client{server: serverSpec{key, gpus, serverEnvironment()}}
 	c.closed, c.cancel = context.WithCancel(context.Background())
 	return c
 }
@@ -65,7 +64,7 @@ func (c *client) connect() error {
 	if c.conn != nil || c.closed.Err() != nil {
 		return c.closed.Err()
 	}
-	conn, err := reachServer(c.key, c.gpus)
+	conn, err := c.server.reach()
 	if err != nil {
 		return fmt.Errorf("starting the load check: %w", err)
 	}

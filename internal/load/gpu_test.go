@@ -114,7 +114,6 @@ func TestGPURaisesNoFalseAlarm(t *testing.T) {
 		"nested":   "__global__ void c() {} __global__ void k() { c<<<1, 1>>>(); }",
 		"managed":  "#include <cstdio>\n__managed__ int m; __global__ void k() { printf(\"%d\", m); free(malloc(1)); }",
 		"huge":     "__device__ char a[1ull << 40]; __global__ void k(size_t i) { a[i] = 1; }",
-		"optix":    "__global__ void k(unsigned *p) { asm volatile(\"call (%0), _optix_get_launch_index_x, ();\" : \"=r\"(*p)); }",
 	}
 	for _, test := range []struct{ source, flags, output string }{
 		{"extern", "-dc", "o"}, {"extern", "-rdc=true -fatbin", "fatbin"}, {"extern", "-rdc=true -cubin", "cubin"}, {"extern", "-rdc=true -ptx", "ptx"},
@@ -122,7 +121,7 @@ func TestGPURaisesNoFalseAlarm(t *testing.T) {
 		{"library", "-dc", "o"}, {"library", "-dc -dlto", "o"}, {"library", "-rdc=true -cubin", "cubin"}, {"library", "-rdc=true -ptx", "ptx"},
 		{"nested", "-dc", "o"}, {"nested", "-rdc=true -cubin", "cubin"}, {"nested", "-rdc=true -ptx", "ptx"}, {"nested", "-ewp -c", "o"},
 		{"nested", "-rdc=true -shared -Xcompiler -fPIC", "so"}, {"nested", "-rdc=true -dlink", "o"},
-		{"managed", "-c", "o"}, {"managed", "-G -c", "o"}, {"huge", "-c", "o"}, {"optix", "-ptx", "ptx"},
+		{"managed", "-c", "o"}, {"managed", "-G -c", "o"}, {"huge", "-c", "o"},
 	} {
 		t.Run(test.source+" "+test.flags, func(t *testing.T) {
 			t.Parallel()
@@ -137,10 +136,30 @@ func TestGPURaisesNoFalseAlarm(t *testing.T) {
 				t.Fatalf("%v\n%s", err, output)
 			}
 			got := checker.Check(t.Context(), modulesOf(t, filepath.Join(dir, "k."+test.output)))[0]
-			if t.Log(got.Modules); got.Status == Failed || test.source == "managed" && got.Status != Passed {
+			excused := strings.Contains(got.Reason, "cannot load alone") || test.source == "huge" && got.Status == Skipped
+			if t.Log(got.Modules); got.Status != Passed && (!excused || test.source == "managed") {
 				t.Errorf("%s: %s", got.Status, got.Reason)
 			}
 		})
+	}
+}
+
+func TestGPUTellsBadPTXFromOptiX(t *testing.T) {
+	_, checker := realGPU(t)
+	for instruction, want := range map[string]Status{
+		"mov.u32 r, 1;":   Passed,
+		"nonsense.u32 r;": Failed,
+		"call (r), _optix_get_launch_index_x, ();": Skipped,
+	} {
+		path := filepath.Join(t.TempDir(), "k.ptx")
+		ptx := ".version 7.0\n.target sm_50\n.address_size 64\n.visible .entry k()\n{\n.reg .u32 r;\n" + instruction + "\nret;\n}\n"
+		if err := os.WriteFile(path, []byte(ptx), 0o666); err != nil {
+			t.Fatal(err)
+		}
+		got := checker.Check(t.Context(), modulesOf(t, path))[0]
+		if t.Log(got.Modules); got.Status != want {
+			t.Errorf("%s: %s, want %s", instruction, got.Status, want)
+		}
 	}
 }
 

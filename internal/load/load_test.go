@@ -163,6 +163,16 @@ func TestEnvironmentCannotSwayTheDriver(t *testing.T) {
 	}
 }
 
+func TestServerGetsTheEnvironmentOfItsKey(t *testing.T) {
+	useStandIn(t)
+	checker := Start(machine.Probe(t.Context()))
+	defer checker.Close()
+	t.Setenv("CUDA_VISIBLE_DEVICES", "")
+	if got := checker.Check(t.Context(), twoModules(t))[0]; got.Status != Passed {
+		t.Errorf("got %+v", got)
+	}
+}
+
 func TestOnlyPassesAreRemembered(t *testing.T) {
 	driver := useStandIn(t, "STANDIN_LOAD=209,0")
 	modules := twoModules(t)

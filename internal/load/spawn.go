@@ -15,10 +15,17 @@ import (
 	"github.com/gogpu/gogpu/internal/driver"
 )
 
-// reachServer connects to the shared server, and starts it if there is none. The
+// A serverSpec says which server a client needs, and how to start it.
+type serverSpec struct {
+	key  string
+	gpus []detect.GPU
+	env  []string // as it was when the key was made, since others go by the key
+}
+
+// reach connects to the shared server, and starts it if there is none. The
 // socket's name is abstract: binding it elects one starter, and no file is left.
-func reachServer(key string, gpus []detect.GPU) (net.Conn, error) {
-	name := fmt.Sprintf("@gogpu-load-%d-%s", os.Geteuid(), key)
+func (s serverSpec) reach() (net.Conn, error) {
+	name := fmt.Sprintf("@gogpu-load-%d-%s", os.Geteuid(), s.key)
 	for range 20 {
 		if conn, err := net.Dial("unix", name); err == nil {
 			if isOwnUser(conn) {
@@ -28,7 +35,7 @@ func reachServer(key string, gpus []detect.GPU) (net.Conn, error) {
 			break
 		}
 		if listener, err := listen(name); err == nil {
-			return startServer(listener, gpus)
+			return s.start(listener)
 		}
 		time.Sleep(time.Millisecond) // another process has just bound the name
 	}
@@ -37,22 +44,22 @@ func reachServer(key string, gpus []detect.GPU) (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	return startServer(listener, gpus)
+	return s.start(listener)
 }
 
 func listen(name string) (*net.UnixListener, error) {
 	return net.ListenUnix("unix", &net.UnixAddr{Net: "unix", Name: name})
 }
 
-// startServer hands the listener to a new server as its standard input. Our
+// start hands the listener to a new server as its standard input. Our
 // connection is queued first, so the server ends even if we die at once.
-func startServer(listener *net.UnixListener, gpus []detect.GPU) (net.Conn, error) {
+func (s serverSpec) start(listener *net.UnixListener) (net.Conn, error) {
 	defer listener.Close()
-	wanted, err := json.Marshal(gpus)
+	wanted, err := json.Marshal(s.gpus)
 	if err != nil {
 		return nil, err
 	}
-	command, err := child.Command(ServerCommand, string(wanted))
+	command, err := child.Command(s.env, ServerCommand, string(wanted))
 	if err != nil {
 		return nil, err
 	}
@@ -65,7 +72,7 @@ func startServer(listener *net.UnixListener, gpus []detect.GPU) (net.Conn, error
 	if err != nil {
 		return nil, err
 	}
-	command.Stdin, command.Dir, command.Env = socket, "/", serverEnvironment(command.Env)
+	command.Stdin, command.Dir = socket, "/"
 	if err := command.Start(); err != nil {
 		_ = conn.Close()
 		return nil, err
@@ -75,12 +82,12 @@ func startServer(listener *net.UnixListener, gpus []detect.GPU) (net.Conn, error
 }
 
 // serverEnvironment makes the driver pick images by its own rule, and load them at once.
-func serverEnvironment(entries []string) []string {
+func serverEnvironment() []string {
 	falsifying := []string{
 		"CUDA_FORCE_PTX_JIT", "CUDA_FORCE_JIT", "CUDA_DISABLE_PTX_JIT", "CUDA_DISABLE_JIT",
 		"CUDA_INJECTION64_PATH", // a profiler that is attached to the build
 	}
-	entries = slices.DeleteFunc(entries, func(entry string) bool {
+	entries := slices.DeleteFunc(os.Environ(), func(entry string) bool {
 		name, _, _ := strings.Cut(entry, "=")
 		return slices.Contains(falsifying, name)
 	})

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/gogpu/gogpu/gencode"
 	"github.com/gogpu/gogpu/internal/cache"
 	"github.com/gogpu/gogpu/internal/driver"
 )
@@ -14,6 +15,7 @@ import (
 // asking it. It also reports whether any file of a driver is installed.
 func Key() (key string, installed bool) {
 	files := driver.FindLibraries(driver.NVML, driver.CUDA)
+	known := len(files) > 0 && !slices.ContainsFunc(files, func(library string) bool { return !isNVIDIAs(library) })
 	if smi := driver.FindSMI(); smi != "" {
 		files = append(files, smi)
 	}
@@ -27,7 +29,7 @@ func Key() (key string, installed bool) {
 	for _, file := range files {
 		parts = append(parts, cache.Stamp(file))
 	}
-	return cache.Key(slices.Concat(parts, kernelState("/"), environment(hasDeviceFiles()))...), true
+	return cache.Key(slices.Concat(parts, kernelState("/"), environment(known))...), true
 }
 
 // kernelState covers the boot, the kernel module, the GPUs, their MIG instances
@@ -45,21 +47,21 @@ func kernelState(root string) []string {
 	return parts
 }
 
-// hasDeviceFiles looks for the kernel's driver on Linux, under WSL and on Jetson.
-func hasDeviceFiles() bool {
-	return slices.ContainsFunc([]string{"/dev/nvidiactl", "/dev/dxg", "/dev/nvmap"}, func(path string) bool {
-		_, err := os.Stat(path)
-		return err == nil
-	})
+// isNVIDIAs knows a Linux driver's library by its name, which ends in the driver's version.
+func isNVIDIAs(library string) bool {
+	target, _ := filepath.EvalSymlinks(library)
+	_, version, _ := strings.Cut(filepath.Base(target), ".so.")
+	_, err := gencode.ParseDriver(version)
+	return err == nil
 }
 
 // environment returns the variables that the driver's answer may depend on.
-// Libraries with no kernel driver behind them are a remoting layer or a
-// simulator, which any variable may steer.
-func environment(kernelDriver bool) []string {
+// Other libraries than NVIDIA's may be a remoting layer or a simulator, which
+// any variable may steer.
+func environment(knownLibraries bool) []string {
 	entries := slices.DeleteFunc(os.Environ(), func(entry string) bool {
 		name, _, _ := strings.Cut(entry, "=")
-		if kernelDriver {
+		if knownLibraries {
 			return !steersDriver(name)
 		}
 		return variesWithinBuild(name)
@@ -69,7 +71,7 @@ func environment(kernelDriver bool) []string {
 }
 
 func steersDriver(name string) bool {
-	return slices.ContainsFunc([]string{"CUDA_", "NVIDIA_", "LD_PRELOAD", "WSL_DISTRO_NAME", "GOGPU_DRIVER_TIMEOUT"},
+	return slices.ContainsFunc([]string{"CUDA_", "NVIDIA_", "LD_PRELOAD", "GOGPU_DRIVER_TIMEOUT"},
 		func(prefix string) bool { return strings.HasPrefix(name, prefix) })
 }
 

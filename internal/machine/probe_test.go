@@ -184,3 +184,21 @@ func BenchmarkProbe(b *testing.B) {
 		Probe(b.Context())
 	}
 }
+
+func TestKeyOfARealDriverIgnoresOtherVariables(t *testing.T) {
+	dir := t.TempDir()
+	t.Setenv("LD_LIBRARY_PATH", dir)
+	if err := errors.Join(os.WriteFile(filepath.Join(dir, "libcuda.so.580.65.06"), nil, 0o666), os.Symlink("libcuda.so.580.65.06", filepath.Join(dir, "libcuda.so.1"))); err != nil {
+		t.Fatal(err)
+	}
+	if !isNVIDIAs(filepath.Join(dir, "libcuda.so.1")) || isNVIDIAs(dir) {
+		t.Error("the library's name was misread")
+	}
+	for name, matters := range map[string]bool{"CUDA_DEVICE_ORDER": true, "NVIDIA_VISIBLE_DEVICES": true, "CI_JOB_ID": false} {
+		before := environment(true)
+		t.Setenv(name, "changed")
+		if slices.Equal(environment(true), before) == matters {
+			t.Errorf("%s matters: %v", name, !matters)
+		}
+	}
+}
