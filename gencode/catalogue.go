@@ -91,7 +91,8 @@ func matchModels(wanted productName) []GPU {
 	var found []GPU
 	for _, model := range models() {
 		if slices.ContainsFunc(model.spellings, func(spelling string) bool {
-			return strings.Contains(spelling, number) && wanted.fits(parseName(spelling), model.Capability)
+			hasNumber := strings.Contains(spelling, number) && (number != "" || !strings.ContainsAny(spelling, digits))
+			return hasNumber && wanted.fits(parseName(spelling), model.Capability)
 		}) {
 			found = append(found, model.GPU)
 		}

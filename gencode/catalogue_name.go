@@ -90,7 +90,7 @@ func isPackaging(words []string, i int) bool {
 	switch word {
 	case "gpu", "generation", "gen", "edition", "lovelace", "tensor", "core", "superchip", "module",
 		"pcie", "pci", "nvlink", "hbm2e", "hbm3e", "dgxs", "fhhl", "cnx", "mega", "sff", "ac", "pc", "ls", "active",
-		"server", "workstation", "desktop", "embedded", "industrial", "dc", "oem", "founders", "lhr", "lite", "hash", "rate",
+		"server", "workstation", "ws", "mac", "refresh", "gddr6", "gddr6x", "desktop", "embedded", "industrial", "dc", "oem", "founders", "lhr", "lite", "hash", "rate",
 		"with", "max", "maxq", "design", "developer", "kit", "devkit", "nvgpu",
 		"shared", "mig", "me", "vws", "vgpu":
 		return true
@@ -147,7 +147,7 @@ func (n productName) isTooVague() bool {
 func (n productName) fits(known productName, capability Capability) bool {
 	// Before Pascal, a laptop part had another chip than the desktop part of its number.
 	const pascal = 60
-	if n.mobile && capability < pascal && !strings.ContainsRune(strings.TrimLeft(known.core, "km"), 'm') {
+	if n.mobile && capability < pascal && !known.mobile && !strings.ContainsRune(strings.TrimLeft(known.core, "km"), 'm') {
 		return false
 	}
 	return n.core == known.core && n.isInSeriesOf(known, capability)
