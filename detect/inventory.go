@@ -79,6 +79,7 @@ type report struct {
 
 // A tally collects reports and problems, each kind once.
 type tally struct {
+	reports              int
 	gpus                 []Sighting
 	gpuIndex             map[gpuKind]int
 	unidentified, unread problemList
@@ -117,20 +118,30 @@ func (t *tally) isKnown(name string) bool {
 	return err == nil
 }
 
-// wholeModelOf identifies a name that was cut short after its model number, such as
-// "Tesla V100-SXM2...". What follows a known model number never changes the capability.
+// wholeModelOf identifies a name that was cut short after its model, such as
+// "Tesla V100-SXM2...", unless a longer model of another capability begins alike.
 func wholeModelOf(name string) (gencode.GPU, bool) {
 	start, cut := strings.CutSuffix(name, "...")
 	if !cut {
 		return gencode.GPU{}, false
 	}
-	wholeWords := start[:strings.LastIndexAny(start, " -")+1]
-	gpu, err := gencode.LookupGPU(wholeWords)
-	return gpu, err == nil && strings.ContainsAny(wholeWords, "0123456789")
+	gpu, err := gencode.LookupGPU(start[:strings.LastIndexAny(start, " -")+1])
+	if err != nil {
+		return gencode.GPU{}, false
+	}
+	for _, generation := range gencode.Generations() {
+		for _, other := range gencode.KnownGPUs(generation.Capability) {
+			if other.Capability != gpu.Capability && strings.HasPrefix(other.Name, gpu.Name+" ") {
+				return gencode.GPU{}, false
+			}
+		}
+	}
+	return gpu, true
 }
 
 // add records a GPU. A reported capability outranks the catalogue's.
 func (t *tally) add(where string, seen report) {
+	t.reports++
 	target := gencode.Target{Name: seen.name, Arch: seen.arch, Driver: seen.driver, OS: seen.os}
 	if seen.driver.IsZero() {
 		target.CUDA = seen.cuda

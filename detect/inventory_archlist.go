@@ -98,5 +98,5 @@ func (r *inventoryReader) beginsAsArchList(text string) bool {
 	}
 	_, err := parseArchWord(strings.Trim(text[:end], `"'`))
 	fields := splitFields(text)
-	return err == nil && r.nameField(fields) == "" && len(driverFields(fields)) == 0 && !strings.Contains(text, ", ")
+	return err == nil && r.nameField(fields) == "" && len(driverFields(fields)) == 0 && (!strings.Contains(text, ", ") || len(capabilityFields(fields)) > 1)
 }

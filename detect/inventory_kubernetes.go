@@ -116,7 +116,7 @@ func (node kubeObject) hasNVIDIAGPU() bool {
 	}
 	for key, value := range node.Metadata.Labels {
 		switch {
-		case key == "nvidia.com/gpu.present", key == "nvidia.com/gpu", key == "nvidia.com/gpu.count",
+		case key == "nvidia.com/gpu.present", key == "nvidia.com/gpu", key == "nvidia.com/gpu.count", strings.HasPrefix(key, "nvidia.com/cuda.driver"),
 			strings.HasPrefix(key, "feature.node.kubernetes.io/pci-") && strings.HasSuffix(key, "10de.present"): // NVIDIA's PCI vendor
 			if value != "false" && value != "0" {
 				return true

@@ -15,14 +15,21 @@ type inventoryReader struct {
 	tally
 	hosts map[string]*host
 
-	// loneWords are headings in a program's output, and unknown GPUs in a list of names.
-	loneWords     []inventoryLine
-	isFromProgram bool
+	headings      []heading
+	isFromProgram bool // as opposed to a typed list of names
+
+	tables []*smiTable
+}
+
+// A heading names the host whose output follows. In a typed list of names, such a line is an unknown GPU.
+type heading struct {
+	inventoryLine
+	reportsBefore int
 }
 
 // A host holds what its earlier lines said. pdsh interleaves the lines of many.
 type host struct {
-	banner report // the drivers that head nvidia-smi's table
+	table  *smiTable // the latest
 	header csvHeader
 }
 
@@ -32,7 +39,7 @@ type inventoryLine struct {
 	host  *host
 }
 
-type linePatterns struct{ prompt, hostPrefix, hostName, decoration *regexp.Regexp }
+type linePatterns struct{ prompt, hostPrefix, heading, decoration *regexp.Regexp }
 
 var patterns = sync.OnceValue(func() linePatterns {
 	anyOf := func(choices ...string) *regexp.Regexp { return regexp.MustCompile(strings.Join(choices, "|")) }
@@ -42,10 +49,9 @@ var patterns = sync.OnceValue(func() linePatterns {
 			`^[A-Z]:\\[^>]*>`, `^(#|➜)`,
 			`\b(nvidia-smi(\.exe)?|sinfo|kubectl)( +-| +get | *$)`),
 		hostPrefix: anyOf(`^([\w.,\[\]-]+):(\s+|$)`),
-		hostName:   anyOf(`^[\w.,\[\]-]+$`),
+		heading:    anyOf(`^[\w.,\[\]-]+$`, `^[=*-]{2,}>? *\w[\w./-]* *<?[=*-]*$`),
 		decoration: anyOf(
 			`^[^\pL\d]*$`, "^```", `^sep=.$`, // rules, Markdown and spreadsheets
-			`^[=*-]{2,}>? *[\w.-]+ *<?[=*-]*$`,       // a heading that names a host
 			`^\w{3} \w{3} +\d+ \d+:\d+:\d+ .*\d{4}$`, // the date above a table
 			`^\S+ \| (CHANGED|SUCCESS) \| rc=0 >>$`,  // Ansible
 			`^\[\d+\] [\d:]+ \[SUCCESS\] `,           // pssh
@@ -76,12 +82,26 @@ func (r *inventoryReader) read(text string) error {
 		number += strings.Count(text[:len(text)-len(rest)], "\n")
 		text = rest
 	}
-	if !r.isFromProgram {
-		for _, line := range r.loneWords {
-			r.add(line.where, report{name: line.text})
+	r.finish()
+	return nil
+}
+
+// finish settles what only the end of the input can tell.
+func (r *inventoryReader) finish() {
+	r.headings = append(r.headings, heading{reportsBefore: r.reports})
+	for i, heading := range r.headings[:len(r.headings)-1] {
+		switch {
+		case !r.isFromProgram && !strings.ContainsAny(heading.text[:1], "=*-"):
+			r.add(heading.where, report{name: heading.text})
+		case heading.reportsBefore == r.headings[i+1].reportsBefore:
+			r.addUnread(heading.inventoryLine) // a host that printed nothing, or one word such as "Killed"
 		}
 	}
-	return nil
+	for _, table := range r.tables {
+		if !table.hasRows {
+			r.unread.add(table.where, "nvidia-smi's table lists no GPU", "import the output of `"+smiQuery+"` from there")
+		}
+	}
 }
 
 func (r *inventoryReader) readLine(text string, number int) {
@@ -92,8 +112,8 @@ func (r *inventoryReader) readLine(text string, number int) {
 	switch {
 	case patterns().decoration.MatchString(line.text), r.readTable(line), r.readListed(line), r.readSlurm(line):
 	case line.host.readHeader(line.text), r.readUnderHeader(line), r.readArchList(line), r.readWithoutHeader(line):
-	case patterns().hostName.MatchString(line.text):
-		r.loneWords = append(r.loneWords, line)
+	case line.text == text && patterns().heading.MatchString(text) && len(driverFields([]string{text})) == 0:
+		r.headings = append(r.headings, heading{line, r.reports})
 	default:
 		r.addUnread(line)
 	}
@@ -107,7 +127,7 @@ func (r *inventoryReader) cutHost(text string, number int) inventoryLine {
 		line.where += " (" + name + ")"
 	}
 	if r.hosts[name] == nil {
-		r.hosts[name] = &host{}
+		r.hosts[name] = &host{table: &smiTable{}}
 	}
 	line.host = r.hosts[name]
 	return line

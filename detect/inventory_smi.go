@@ -23,6 +23,13 @@ var smiPatterns = sync.OnceValue(func() smiPatternSet {
 	}
 })
 
+// An smiTable is one host's table. Its banner gives the driver of all its rows.
+type smiTable struct {
+	banner  report
+	where   string
+	hasRows bool
+}
+
 const firstWSLDriver = 455
 
 // readTable reads a line of the table that nvidia-smi prints without options.
@@ -31,9 +38,11 @@ func (r *inventoryReader) readTable(line inventoryLine) bool {
 		return false
 	}
 	if banner := smiPatterns().banner.FindStringSubmatch(line.text); banner != nil {
-		line.host.banner = r.readBanner(line, banner[1])
+		line.host.table = &smiTable{banner: r.readBanner(line, banner[1]), where: line.where}
+		r.tables = append(r.tables, line.host.table)
 	} else if row := smiPatterns().row.FindStringSubmatch(line.text); row != nil {
-		seen := line.host.banner
+		line.host.table.hasRows = true
+		seen := line.host.table.banner
 		seen.name = row[1]
 		if namesWindowsMode(row[2]) {
 			seen.os = gencode.Windows
