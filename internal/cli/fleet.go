@@ -1,5 +1,107 @@
 package cli
 
-import "github.com/spf13/cobra"
+import (
+	"encoding/json"
+	"fmt"
 
-func newFleetCommand() *cobra.Command { return &cobra.Command{Use: "fleet"} }
+	"github.com/spf13/cobra"
+
+	"github.com/gogpu/gogpu/internal/config"
+	"github.com/gogpu/gogpu/internal/fleet"
+	"github.com/gogpu/gogpu/internal/text"
+)
+
+func newFleetCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "fleet",
+		Short: "Show and declare the GPUs to build for",
+		Long:  `Show the targets of gpu.toml, add GPUs by name, or import them from a cluster's inventory.`,
+		Example: `  gogpu fleet add T4 H100 --driver 535
+  kubectl get nodes -o json | gogpu fleet import
+  gogpu fleet list`,
+		// Without these, cobra answers a mistyped subcommand with help and status 0.
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	command.AddCommand(newFleetListCommand(), newFleetAddCommand(), newFleetImportCommand())
+	return command
+}
+
+func newFleetListCommand() *cobra.Command {
+	var asJSON bool
+	command := &cobra.Command{
+		Use:   "list",
+		Short: "Show what each target gets from a build, and why",
+		Long: `Show each declared target and each GPU of this machine, with the image that its
+driver will pick from a build. A target that the toolkit cannot serve has the
+status "fails", and a warning names the toolkits that can.
+
+Without an installed toolkit, the plan comes from gogpu's tables.`,
+		Example: `  gogpu fleet list
+  gogpu fleet list --json | jq -r '.targets[] | select(.status != "native") | .name'`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			loaded, err := fleet.Load(cmd.Context(), fleet.Options{Search: config.Search{Explicit: configFlag(cmd)}})
+			if err != nil {
+				return err
+			}
+			listing, err := loaded.List()
+			if err != nil {
+				return err
+			}
+			defer remark(cmd, "note: ", listing.Notes...)
+			defer remark(cmd, "warning: ", listing.Warnings...)
+			if !asJSON {
+				return listing.WriteTable(cmd.OutOrStdout())
+			}
+			encoder := json.NewEncoder(cmd.OutOrStdout())
+			encoder.SetIndent("", "  ")
+			return encoder.Encode(listing)
+		},
+	}
+	command.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	return command
+}
+
+func newFleetAddCommand() *cobra.Command {
+	var declaration fleet.Declaration
+	command := &cobra.Command{
+		Use:   "add GPU...",
+		Short: "Declare GPUs in gpu.toml",
+		Long: `Add a [[target]] for each GPU: a model, a compute capability or a cloud instance type.
+
+A GPU that is declared already keeps the older of the two drivers. The rest of
+the file stays as it was typed. Without a gpu.toml, one is made in this folder.`,
+		Example: `  gogpu fleet add T4 "RTX 4090" g5.xlarge
+  gogpu fleet add H100 --name training --driver 550.54.14
+  gogpu fleet add 8.6 --cuda 12.6 --os windows`,
+		Args: cobra.MinimumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			declaration.GPUs = args
+			lines, err := fleet.Add(config.Search{Explicit: configFlag(cmd)}, declaration)
+			printResults(cmd, lines...)
+			return err
+		},
+	}
+	flags := command.Flags()
+	flags.StringVar(&declaration.Name, "name", "", "a label for messages, rules and GOGPU_TARGETS")
+	flags.StringVar(&declaration.Driver, "driver", "", "the oldest driver, such as 535")
+	flags.StringVar(&declaration.CUDA, "cuda", "", "the CUDA version that nvidia-smi prints, in place of --driver")
+	flags.StringVar(&declaration.OS, "os", "", "linux or windows")
+	flags.StringVar(&declaration.Via, "via", "", "cricket or gpgpu-sim")
+	return command
+}
+
+// printResults writes lines that may hold foreign text to stdout.
+func printResults(cmd *cobra.Command, lines ...string) {
+	for _, line := range lines {
+		fmt.Fprintln(cmd.OutOrStdout(), text.Printable(line))
+	}
+}
+
+// remark writes messages of one kind, such as "warning: ", to stderr.
+func remark(cmd *cobra.Command, kind string, messages ...string) {
+	for _, message := range messages {
+		fmt.Fprintln(cmd.ErrOrStderr(), "gogpu: "+kind+text.PrintableLines(message))
+	}
+}

@@ -1,0 +1,94 @@
+package cli
+
+import (
+	"errors"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/gogpu/gogpu/internal/config"
+	"github.com/gogpu/gogpu/internal/fleet"
+)
+
+func newFleetImportCommand() *cobra.Command {
+	var check bool
+	var system string
+	command := &cobra.Command{
+		Use:   "import [FILE]...",
+		Short: "Declare the GPUs of a cluster's inventory",
+		Long: `Merge inventories into gpu.toml. With no FILE, or with "-", read stdin.
+
+An inventory is the output of nvidia-smi (CSV, -L or the table, from any number
+of hosts), of kubectl get nodes -o json or of sinfo, or an architecture list of
+CMake or PyTorch. Each GPU keeps the oldest driver that was seen or declared.
+Nothing is removed, and comments stay.
+
+A GPU that cannot be identified gives exit status 2, after the others are
+imported. --check changes nothing. It gives status 1 when gpu.toml lacks a GPU or
+an older driver, or when part of the inventory cannot be read.`,
+		Example: `  pdsh -a nvidia-smi --query-gpu=name,compute_cap,driver_version --format=csv | gogpu fleet import
+  sinfo -a -h -N -o '%N|%G|%f' | gogpu fleet import
+  kubectl get nodes -o json | gogpu fleet import --check`,
+		RunE: func(cmd *cobra.Command, paths []string) error {
+			if len(paths) == 0 {
+				paths = []string{"-"}
+				if term.IsTerminal(int(os.Stdin.Fd())) {
+					remark(cmd, "", "paste the inventory, then press Ctrl-D")
+				}
+			}
+			cluster, err := fleet.ReadCluster(paths, cmd.InOrStdin(), system)
+			if err != nil {
+				return err
+			}
+			remark(cmd, "warning: ", cluster.Unread...)
+			remark(cmd, "", cluster.Unidentified...)
+			search := config.Search{Explicit: configFlag(cmd)}
+			switch {
+			case len(cluster.GPUs) == 0:
+				return exitStatus(statusUsage)
+			case check:
+				return checkCluster(cmd, search, cluster)
+			default:
+				return importCluster(cmd, search, cluster)
+			}
+		},
+	}
+	command.Flags().BoolVar(&check, "check", false, "change nothing, and fail if gpu.toml does not cover the inventory")
+	command.Flags().StringVar(&system, "os", "", "linux or windows, where the inventory does not show it")
+	return command
+}
+
+func importCluster(cmd *cobra.Command, search config.Search, cluster fleet.Cluster) error {
+	lines, err := fleet.Import(search, cluster)
+	if err != nil {
+		return err
+	}
+	printResults(cmd, lines...)
+	if len(cluster.Unidentified) > 0 {
+		return errors.New("the import is incomplete: some GPUs could not be identified\n  fix: see above, or declare them with \"gogpu fleet add\"")
+	}
+	return nil
+}
+
+func checkCluster(cmd *cobra.Command, search config.Search, cluster fleet.Cluster) error {
+	uncovered, err := fleet.Uncovered(search, cluster)
+	if err != nil {
+		return err
+	}
+	printResults(cmd, uncovered...)
+	switch {
+	case len(uncovered) > 0:
+		remark(cmd, "", "gpu.toml does not cover the inventory\n  fix: run the same command without --check")
+		return errCheckFailed
+	case len(cluster.Unidentified) > 0 || len(cluster.Unread) > 0:
+		remark(cmd, "", "cannot tell whether gpu.toml covers the inventory, since part of it could not be read")
+		return errCheckFailed
+	}
+	printResults(cmd, "gpu.toml covers every GPU of the inventory")
+	if names := cluster.WithoutDriver(); len(names) > 0 {
+		remark(cmd, "note: ", "drivers were not checked for "+strings.Join(names, ", ")+": the inventory shows none")
+	}
+	return nil
+}

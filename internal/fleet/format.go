@@ -1,0 +1,114 @@
+package fleet
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/gogpu/gogpu/gencode"
+	"github.com/gogpu/gogpu/internal/text"
+)
+
+// A Format is a build system's way of naming architectures.
+type Format string
+
+// The formats of "gogpu flags".
+const (
+	FormatNVCC  Format = "nvcc"
+	FormatCMake Format = "cmake"
+	FormatTorch Format = "torch"
+	FormatBazel Format = "bazel"
+	FormatSpack Format = "spack"
+	FormatList  Format = "list"
+	FormatJSON  Format = "json"
+)
+
+// FormatNames returns every format's name, the default first.
+func FormatNames() []string {
+	var names []string
+	for _, format := range []Format{FormatNVCC, FormatCMake, FormatTorch, FormatBazel, FormatSpack, FormatList, FormatJSON} {
+		names = append(names, string(format))
+	}
+	return names
+}
+
+// ParseFormat reads a format's name.
+func ParseFormat(name string) (Format, error) {
+	lower := strings.ToLower(strings.TrimSpace(name))
+	if lower == "pytorch" {
+		return FormatTorch, nil
+	}
+	if slices.Contains(FormatNames(), lower) {
+		return Format(lower), nil
+	}
+	hint := ""
+	if near := text.Nearest(lower, FormatNames()); len(near) > 0 {
+		hint = fmt.Sprintf("; did you mean %q?", near[0])
+	}
+	return "", fmt.Errorf("%q is not a format%s\n  fix: write one of %s", name, hint, strings.Join(FormatNames(), ", "))
+}
+
+// Flags is the plan in one format.
+type Flags struct {
+	Text     string
+	Warnings []string
+
+	// Notes say where Text cannot be exactly the plan, or the toolkit is only assumed.
+	Notes []string
+}
+
+// Flags plans the whole fleet, and writes the plan in a format.
+func (f *Fleet) Flags(format Format) (Flags, error) {
+	if err := f.RequireTargets(); err != nil {
+		return Flags{}, err
+	}
+	toolkit, err := f.findToolkit()
+	if err != nil {
+		return Flags{}, err
+	}
+	plan, err := f.Plan(f.Whole(), toolkit.Toolkit, nil)
+	if err != nil {
+		return Flags{}, err
+	}
+	flags := Flags{Warnings: slices.Concat(f.Warnings, plan.Warnings)}
+	if format == FormatJSON {
+		encoded, err := json.MarshalIndent(f.newPlanDocument(toolkit, plan), "", "  ")
+		if err != nil {
+			return Flags{}, err
+		}
+		flags.Text = string(encoded)
+	} else {
+		flags.Text, flags.Notes = formatPlan(format, plan, toolkit.Toolkit)
+	}
+	flags.Notes = append(toolkit.notes(), flags.Notes...)
+	return flags, nil
+}
+
+type planDocument struct {
+	Schema   int             `json:"schema"`
+	Toolkit  toolkitDocument `json:"toolkit"`
+	Args     []string        `json:"args"`
+	SASS     []string        `json:"sass"`
+	PTX      []string        `json:"ptx"`
+	Flags    []string        `json:"flags"`
+	Targets  []Entry         `json:"targets"`
+	Warnings []string        `json:"warnings"`
+}
+
+func (f *Fleet) newPlanDocument(toolkit planningToolkit, plan gencode.Plan) planDocument {
+	document := planDocument{
+		Schema: 1, Toolkit: toolkit.document(), Args: plan.Args(), SASS: []string{}, PTX: []string{},
+		Flags: append([]string{}, plan.Flags...), Targets: f.entries(toolkit.Toolkit, plan, nil),
+		Warnings: append(append([]string{}, f.Warnings...), plan.Warnings...),
+	}
+	for _, code := range codesOf(plan.Pairs) {
+		if code.sass {
+			document.SASS = append(document.SASS, code.Number())
+		}
+		if code.ptx {
+			document.PTX = append(document.PTX, code.Number())
+		}
+	}
+	return document
+}

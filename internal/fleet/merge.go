@@ -1,0 +1,173 @@
+package fleet
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/gogpu/gogpu/gencode"
+	"github.com/gogpu/gogpu/internal/config"
+)
+
+// A Declaration is what "fleet add" says of its GPUs, as typed.
+type Declaration struct {
+	GPUs                        []string
+	Name, Driver, CUDA, OS, Via string
+}
+
+// Add declares GPUs in gpu.toml, and returns a line about each.
+func Add(search config.Search, declaration Declaration) ([]string, error) {
+	targets, err := declaration.targets()
+	if err != nil {
+		return nil, err
+	}
+	isSame := func(c *config.Config, declared, wanted gencode.Target) bool {
+		wanted = c.Inherit(wanted)
+		return declared.Model == wanted.Model && declared.Arch.Capability == wanted.Arch.Capability && hasVariantOf(declared, wanted) &&
+			isWindows(declared) == isWindows(wanted) && declared.Via == wanted.Via &&
+			(declaration.Name == "" || strings.EqualFold(declared.Name, wanted.Name))
+	}
+	return merge(search, targets, isSame)
+}
+
+func (d Declaration) targets() ([]gencode.Target, error) {
+	flags, err := parseFlags(Options{Driver: d.Driver, OS: d.OS, Via: d.Via})
+	var cuda gencode.Version
+	if err = cmp.Or(err, parseFlag("--cuda", d.CUDA, &cuda, gencode.ParseVersion)); err != nil {
+		return nil, err
+	}
+	if d.Driver != "" && d.CUDA != "" {
+		return nil, errors.New("--driver and --cuda say the same thing in two ways\n  fix: give only one of them")
+	}
+	var targets []gencode.Target
+	for _, word := range splitList(d.GPUs...) {
+		target, err := config.ParseTarget(word)
+		if err != nil {
+			return nil, err
+		}
+		target.Name = cmp.Or(strings.TrimSpace(d.Name), target.Name)
+		target.Driver, target.CUDA, target.OS, target.Via = flags.driver, cuda, flags.os, flags.via
+		targets = append(targets, target)
+	}
+	if len(targets) == 0 {
+		return nil, errors.New("no GPU is named\n  fix: name one, as in \"gogpu fleet add T4\"")
+	}
+	// A driver that suits some of the GPUs is a floor, and is raised for the newer ones.
+	isFloor := slices.ContainsFunc(targets, func(t gencode.Target) bool { return t.CheckDriver() == nil })
+	for i := range targets {
+		if isFloor {
+			targets[i] = targets[i].RaiseDriver()
+		}
+		if err := targets[i].CheckDriver(); err != nil {
+			return nil, fmt.Errorf("%q cannot run with this driver: %w\n  fix: give the driver version that nvidia-smi prints on those machines", targets[i].Name, err)
+		}
+	}
+	return targets, nil
+}
+
+// A sameness tells whether a declared target is the entry for a wanted one, drivers aside.
+type sameness func(c *config.Config, declared, wanted gencode.Target) bool
+
+// merge adds the targets that gpu.toml lacks, and lowers the drivers of those
+// that it has. It never removes a target or raises a driver.
+func merge(search config.Search, targets []gencode.Target, isSame sameness) ([]string, error) {
+	path, err := pathToEdit(search)
+	if err != nil {
+		return nil, err
+	}
+	var lines []string
+	err = config.Edit(path, func(editor *config.Editor) error {
+		before := editor.Config()
+		for _, target := range targets {
+			lines = append(lines, mergeOne(editor, target, isSame))
+		}
+		if editor.Config() == before {
+			lines = append(lines, path+" is unchanged")
+		} else {
+			lines = append(lines, "wrote "+path)
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return lines, nil
+}
+
+func mergeOne(editor *config.Editor, wanted gencode.Target, isSame sameness) string {
+	c := editor.Config()
+	index := oldestDeclared(c, wanted, isSame)
+	if index < 0 {
+		editor.AddTarget(wanted)
+		return fmt.Sprint("added ", c.Inherit(wanted))
+	}
+	declared := c.Targets[index].Target
+	if reachesDown(declared, wanted) {
+		return fmt.Sprint("already declared: ", declared)
+	}
+	editor.SetTargetDriver(index, wanted)
+	if declared.DriverCUDA().IsZero() {
+		return fmt.Sprintf("set %s for %s, which had no driver", driverOf(wanted), declared)
+	}
+	return fmt.Sprintf("lowered %s to %s", declared, driverOf(wanted))
+}
+
+// oldestDeclared returns the index of the matching target with the oldest driver, or -1.
+func oldestDeclared(c *config.Config, wanted gencode.Target, matches sameness) int {
+	found := -1
+	for i, declared := range c.Targets {
+		if matches(c, declared.Target, wanted) && (found < 0 || !reachesDown(c.Targets[found].Target, declared.Target)) {
+			found = i
+		}
+	}
+	return found
+}
+
+// reachesDown reports whether the declared floor admits the other's driver.
+// A target without a driver admits none: no build is checked against any.
+func reachesDown(declared, other gencode.Target) bool {
+	switch {
+	case other.DriverCUDA().IsZero():
+		return true
+	case declared.DriverCUDA().IsZero():
+		return false
+	case declared.Driver.IsZero() || other.Driver.IsZero():
+		return !other.DriverCUDA().Before(declared.DriverCUDA())
+	case declared.Driver.Major() == other.Driver.Major() && isBareBranch(declared.Driver) && other.DriverCUDA().Before(declared.DriverCUDA()):
+		return false // a bare branch stands for its first CUDA release, which an early driver of it lacks
+	default:
+		return declared.Driver.Compare(other.Driver) <= 0
+	}
+}
+
+func isBareBranch(driver gencode.Driver) bool { return !strings.Contains(driver.String(), ".") }
+
+func hasVariantOf(declared, wanted gencode.Target) bool {
+	return wanted.Arch.Variant == gencode.Plain || wanted.Arch.Variant == declared.Arch.Variant
+}
+
+func isWindows(target gencode.Target) bool { return target.OS == gencode.Windows }
+
+func driverOf(target gencode.Target) string {
+	if target.Driver.IsZero() {
+		return "a driver for CUDA " + target.CUDA.String()
+	}
+	return "driver " + target.Driver.String()
+}
+
+// pathToEdit returns the gpu.toml in use, or where a new one goes.
+func pathToEdit(search config.Search) (string, error) {
+	found, err := config.Find(search)
+	if err == nil && found.Path != "" {
+		return found.Path, nil
+	}
+	path := config.PathToCreate(search.Explicit)
+	if _, missing := os.Stat(path); path != config.FileName && errors.Is(missing, fs.ErrNotExist) {
+		return path, nil // named, and not there yet
+	}
+	return path, err
+}
