@@ -16,7 +16,7 @@ const allowVariable = "GOGPU_KERNEL_FLAGS_ALLOW"
 
 const (
 	wordPattern  = `\w[\w.+=:-]*`
-	pathPattern  = `[\pL\pN_./][\pL\pM\pN_./+=: -]*`
+	pathPattern  = `[\pL\pN_./]([\pL\pM\pN_./+=:-]| +[\pL\pN_])*`
 	macroPattern = `[A-Za-z_]\w*(=[\w./+=:-]*)?`
 
 	switchPattern = `-O[0-3]|-m64|-[gGw]|--?(` +
@@ -83,6 +83,11 @@ func (a allowlist) allowedWords(flags []string) int {
 	return 0
 }
 
+func (a allowlist) allowsAll(flags []string) bool {
+	used := a.allowedWords(flags)
+	return used == len(flags) || used > 0 && a.allowsAll(flags[used:])
+}
+
 func (a allowlist) allows(name, values string) bool {
 	for _, option := range a.options {
 		if !option.name.MatchString(name) {
@@ -141,8 +146,11 @@ func userAllowedWords(f field, flags []string) (int, error) {
 			return used, err
 		}
 	}
-	if split := strings.Fields(flags[0]); len(split) > 1 && builtinAllowlist().allowedWords(split) > 0 {
+	if split := strings.Fields(flags[0]); len(split) > 1 && builtinAllowlist().allowsAll(split) {
 		return 0, f.at.mistake(fmt.Sprintf("flags: %q is several words in one", flags[0]), "give each word its own quotes")
+	}
+	if name, _, _ := strings.Cut(flags[0], "="); name == "-rdc" || name == "--relocatable-device-code" || name == "-dc" {
+		return 0, f.at.mistake(fmt.Sprintf("flags: %q also needs a device link", flags[0]), "remove it, and add the line rdc = true")
 	}
 	return 0, notAllowed(f, strings.Join(flags[:words], " "))
 }

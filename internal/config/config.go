@@ -78,6 +78,8 @@ type Target struct {
 	gencode.Target
 	At       Position // of its gpu key
 	DriverAt Position // of its driver or cuda key, or of the top-level one
+
+	labelled bool // by a name key; otherwise Name is the GPU's spelling
 }
 
 // CallerArchs says what happens to architectures on nvcc's command line.

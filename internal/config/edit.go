@@ -46,8 +46,8 @@ func Edit(path string, change func(*Editor) error) error {
 		return err
 	}
 	original := text.Decode(content)
-	editor := Editor{source: original}
-	if editor.config, editor.doc, err = parse(path, original); err != nil {
+	var editor Editor
+	if err := editor.load(path, original); err != nil {
 		return err
 	}
 	if err := cmp.Or(change(&editor), editor.err); err != nil || editor.source == original {
@@ -79,7 +79,7 @@ func (e *Editor) IsEmpty() bool { return strings.TrimSpace(e.source) == "" }
 // Append adds TOML text at the end, after a blank line.
 func (e *Editor) Append(lines string) { e.insertBlock(len(e.source), lines) }
 
-// Comment puts a remark above the next table that is added.
+// Comment puts a remark above the next table or driver that is added.
 func (e *Editor) Comment(remark string) { e.comment = "# " + text.Printable(remark) + "\n" }
 
 // AddTarget adds a [[target]], without the keys that the top level already gives it.
@@ -87,6 +87,27 @@ func (e *Editor) AddTarget(target gencode.Target) { e.addTable("target", e.confi
 
 // AddKernel adds a [[kernel]].
 func (e *Editor) AddKernel(kernel Kernel) { e.addTable("kernel", kernelPairs(kernel)) }
+
+// AddDriver adds the top-level driver, which the file must lack.
+func (e *Editor) AddDriver(driver gencode.Driver) {
+	lines := e.takeComment() + pair("driver", driver.String()) + "\n"
+	offset := len(e.source)
+	if tokens := tokenize(e.source); len(tokens) > 0 {
+		// Above the first key or table, and above the comments that touch it.
+		offset, lines = 0, lines+"\n"
+		for _, blankLine := range []string{"\n\n", "\n\r\n"} {
+			if i := strings.LastIndex(e.source[:tokens[0].offset], blankLine); i >= 0 {
+				offset = i + len(blankLine)
+			}
+		}
+	}
+	e.insertBlock(offset, lines)
+}
+
+func (e *Editor) takeComment() (comment string) {
+	comment, e.comment = e.comment, ""
+	return comment
+}
 
 // SetTargetDriver gives the declared target with this index the driver of target.
 func (e *Editor) SetTargetDriver(index int, target gencode.Target) {
@@ -112,8 +133,7 @@ func (e *Editor) SetTargetDriver(index int, target gencode.Target) {
 
 // addTable adds a table after the last of its kind, in the same style.
 func (e *Editor) addTable(name string, pairs []string) {
-	comment := e.comment
-	e.comment = ""
+	comment := e.takeComment()
 	if list, ok := e.doc.top.field(name); ok {
 		e.addInline(list, "{ "+strings.Join(pairs, ", ")+" }")
 		return
@@ -169,11 +189,20 @@ func (e *Editor) replace(start, end int, with string) {
 	if strings.Contains(e.source, "\r\n") {
 		with = strings.ReplaceAll(with, "\n", "\r\n")
 	}
-	source := e.source[:start] + with + e.source[end:]
-	config, doc, err := parse(e.config.Path, source)
-	if err != nil {
+	if err := e.load(e.config.Path, e.source[:start]+with+e.source[end:]); err != nil {
 		e.err = fmt.Errorf("%s is left as it was, since the change would make it invalid\n  %w", shortPath(e.config.Path), err)
-		return
 	}
-	e.source, e.config, e.doc = source, config, doc
+}
+
+// load takes source as the file's text, if it is valid.
+func (e *Editor) load(path, source string) error {
+	doc, err := parseDocument(path, source)
+	if err != nil {
+		return err
+	}
+	config, err := doc.config()
+	if err == nil {
+		e.source, e.config, e.doc = source, config, doc
+	}
+	return err
 }

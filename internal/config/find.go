@@ -49,11 +49,21 @@ func Find(search Search) (*Config, error) {
 	return Default(), nil
 }
 
-// readNamed reads a file that the user named, or the gpu.toml of a folder.
-func readNamed(path, namedBy string) (*Config, error) {
+// PathToCreate returns where a new file goes: to --config, to $GOGPU_CONFIG, or into the working folder.
+func PathToCreate(explicit string) string {
+	return fileAt(cmp.Or(explicit, os.Getenv(pathVariable), FileName))
+}
+
+// fileAt lets a folder stand for its gpu.toml.
+func fileAt(path string) string {
 	if info, err := os.Stat(path); err == nil && info.IsDir() {
-		path = filepath.Join(path, FileName)
+		return filepath.Join(path, FileName)
 	}
+	return path
+}
+
+func readNamed(path, namedBy string) (*Config, error) {
+	path = fileAt(path)
 	if _, err := os.Stat(path); os.IsNotExist(err) {
 		return nil, fmt.Errorf("%s does not exist\n  fix: correct %s, or create the file with gogpu init", path, namedBy)
 	}

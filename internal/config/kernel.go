@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"path"
 	"path/filepath"
+	"regexp"
 	"strings"
 )
 
@@ -50,9 +51,9 @@ func readPackage(f field) (string, error) {
 
 // checkInside keeps a dependency's gpu.toml from reading or writing outside its module.
 func checkInside(f field, name string) error {
-	// Braces offer alternatives, any of which could be "..".
-	hidesParent := strings.Contains(name, "{") && strings.Contains(strings.NewReplacer("{", "", "}", "", ",", "").Replace(name), "..")
-	if !filepath.IsLocal(name) || hidesParent {
+	// Braces offer alternatives, which could spell ".." or begin with a slash.
+	hidesEscape := strings.Contains(name, "{") && regexp.MustCompile(`(^|[/{},])\.([{},][^/]*)?\.($|[/{},])|^\{([^}]*[{,])?\}*/`).MatchString(name)
+	if !filepath.IsLocal(name) || hidesEscape {
 		return f.at.mistake(fmt.Sprintf("%s: %q is outside the module", f.key, name), "write a path below the folder of gpu.toml, without ..")
 	}
 	return nil

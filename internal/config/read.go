@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/gogpu/gogpu/gencode"
 	"github.com/gogpu/gogpu/internal/text"
@@ -13,6 +14,25 @@ import (
 
 // Read reads and checks the file at path.
 func Read(path string) (*Config, error) {
+	doc, err := readDocument(path)
+	if err != nil {
+		return nil, err
+	}
+	return doc.config()
+}
+
+// ReadKernels reads the [[kernel]] tables alone, for a dependency, whose fleet does not count.
+func ReadKernels(path string) (*Config, error) {
+	doc, err := readDocument(path)
+	if err != nil {
+		return nil, err
+	}
+	doc.top.fields = slices.DeleteFunc(doc.top.fields, func(f field) bool { return f.key != "kernel" })
+	doc.tables = doc.named("kernel")
+	return doc.config()
+}
+
+func readDocument(path string) (*document, error) {
 	path, err := filepath.Abs(path)
 	if err != nil {
 		return nil, err
@@ -21,8 +41,7 @@ func Read(path string) (*Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	config, _, err := parse(path, text.Decode(content))
-	return config, err
+	return parseDocument(path, text.Decode(content))
 }
 
 func readFile(path string) ([]byte, error) {
@@ -33,31 +52,27 @@ func readFile(path string) ([]byte, error) {
 	return content, nil
 }
 
-func parse(path, source string) (*Config, *document, error) {
-	doc, err := parseDocument(path, source)
-	if err != nil {
-		return nil, nil, err
-	}
-	if err := doc.checkKeys(); err != nil {
-		return nil, nil, err
+func (d *document) config() (*Config, error) {
+	if err := d.checkKeys(); err != nil {
+		return nil, err
 	}
 	c := Default()
-	c.Path = path
-	if err := c.readPlatform(doc.top); err != nil {
-		return nil, nil, err
+	c.Path = d.top.at.File
+	if err := c.readPlatform(d.top); err != nil {
+		return nil, err
 	}
 	// Rules refer to the targets and to [build], wherever those stand in the file.
 	for _, step := range []struct {
 		name string
 		read func(*table) error
 	}{{"target", c.readTarget}, {"build", c.readBuild}, {"verify", c.readVerify}, {"rule", c.readRule}, {"kernel", c.readKernel}} {
-		for _, t := range doc.named(step.name) {
+		for _, t := range d.named(step.name) {
 			if err := step.read(t); err != nil {
-				return nil, nil, err
+				return nil, err
 			}
 		}
 	}
-	return c, doc, nil
+	return c, nil
 }
 
 // readPlatform reads the keys that the top level and a [[target]] share.

@@ -71,6 +71,7 @@ func (c *Config) readTarget(t *table) error {
 	if err = cmp.Or(err, value(t, "name", &target.Name, readName), own.readPlatform(t)); err != nil {
 		return err
 	}
+	_, target.labelled = t.field("name")
 	target.Driver, target.CUDA, target.OS, target.Via = own.Driver.Value, own.CUDA.Value, own.OS.Value, own.Via.Value
 	target.Target, target.DriverAt = c.Inherit(target.Target), cmp.Or(own.DriverAt(), c.DriverAt())
 	if err := target.CheckDriver(); err != nil && !own.DriverAt().IsZero() {
@@ -150,7 +151,7 @@ func (c *Config) ParseGPU(word string) (gencode.Target, error) {
 	}
 	var labels []string
 	for _, target := range c.Targets {
-		if _, err := ParseTarget(target.Name); err != nil {
+		if target.labelled {
 			labels = append(labels, target.Name)
 		}
 	}
@@ -161,11 +162,11 @@ func (c *Config) ParseGPU(word string) (gencode.Target, error) {
 }
 
 // ruleTargets resolves one word of a rule's targets. A GPU's spelling means
-// every declared target of that capability, even when one of them is named so.
+// every declared target of that capability.
 func (c *Config) ruleTargets(word string) ([]gencode.Target, error) {
 	declared := c.Named(word)
 	var gpu gencode.Target
-	if len(declared) == 0 {
+	if !slices.ContainsFunc(declared, func(t Target) bool { return t.labelled }) {
 		var err error
 		if gpu, err = c.ParseGPU(word); err != nil {
 			return nil, err
@@ -173,8 +174,6 @@ func (c *Config) ruleTargets(word string) ([]gencode.Target, error) {
 		if declared = c.Like(gpu); len(declared) == 0 {
 			return []gencode.Target{c.Inherit(gpu)}, nil
 		}
-	} else if spelled, err := ParseTarget(word); err == nil && SameGPU(spelled, declared[0].Target) {
-		gpu, declared = spelled, c.Like(spelled)
 	}
 	var targets []gencode.Target
 	for _, target := range declared {

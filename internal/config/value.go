@@ -105,11 +105,13 @@ func readList(f field) ([]string, error) {
 	return words, nil
 }
 
-// readGlobs reads path patterns. A backslash separates folders, as people type it on Windows.
+// readGlobs reads path patterns. A backslash escapes a bracket, a brace or a
+// question mark; elsewhere it separates folders, as people type it on Windows.
 func readGlobs(f field) ([]string, error) {
 	globs, err := readList(f)
+	slashes := strings.NewReplacer(`\[`, `\[`, `\]`, `\]`, `\{`, `\{`, `\}`, `\}`, `\?`, `\?`, `\`, "/")
 	for i, glob := range globs {
-		globs[i] = path.Clean(strings.ReplaceAll(glob, `\`, "/"))
+		globs[i] = path.Clean(slashes.Replace(glob))
 		if !doublestar.ValidatePattern(globs[i]) {
 			return nil, f.at.mistake(fmt.Sprintf("%s: %q is not a valid pattern", f.key, glob), "close each [ and {")
 		}

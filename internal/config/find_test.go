@@ -1,0 +1,106 @@
+package config
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+// tree makes files from "name" or "name=content" words, in which @ stands for the new folder.
+func tree(t testing.TB, files ...string) string {
+	root, err := filepath.EvalSymlinks(t.TempDir())
+	if err != nil {
+		t.Fatal(err)
+	}
+	write(t, filepath.Join(root, ".git", "HEAD"), "")
+	for _, file := range files {
+		name, content, _ := strings.Cut(file, "=")
+		write(t, filepath.Join(root, name), strings.ReplaceAll(content, "@", root))
+	}
+	return root
+}
+
+func TestFind(t *testing.T) {
+	const cache = "CMakeCache.txt=CMAKE_HOME_DIRECTORY:INTERNAL="
+	for _, test := range []struct {
+		name        string
+		files       []string
+		search      Search
+		environment string
+		want        string
+	}{
+		{"upward", []string{"gpu.toml", "a/gpu.toml"}, Search{Dir: "a/b"}, "", "a/gpu.toml"},
+		{"flag first", []string{"gpu.toml", "x.toml", "y.toml"}, Search{Explicit: "x.toml"}, "y.toml", "x.toml"},
+		{"variable naming a folder", []string{"gpu.toml", "a/gpu.toml"}, Search{}, "a", "a/gpu.toml"},
+		{"folder before source", []string{"a/gpu.toml", "b/gpu.toml"}, Search{Dir: "a", Source: "../b/x.cu"}, "", "a/gpu.toml"},
+		{"source last", []string{"b/gpu.toml"}, Search{Dir: "a", Source: "../b/c/x.cu"}, "", "b/gpu.toml"},
+		{"repository", []string{"gpu.toml", "a/.git/HEAD"}, Search{Dir: "a/b"}, "", ""},
+		{"worktree", []string{"gpu.toml", "a/.git=gitdir: /modules/x/.git/worktrees/a"}, Search{Dir: "a"}, "", ""},
+		{"submodule", []string{"gpu.toml", "a/.git=gitdir: ../.git/modules/a"}, Search{Dir: "a"}, "", "gpu.toml"},
+		{"CMake", []string{"src/gpu.toml", "out/gpu.toml", "out/" + cache + "@/src"}, Search{Dir: "out/lib"}, "", "src/gpu.toml"},
+		{"Meson", []string{"src/gpu.toml", `out/meson-info/meson-info.json={"directories": {"source": "@/src"}}`}, Search{Dir: "out"}, "", "src/gpu.toml"},
+		{"cache entry", []string{"src/gpu.toml", "src/x.toml", "out/" + cache + "@/src\nGOGPU_CONFIG:FILEPATH=x.toml\n"}, Search{Dir: "out"}, "", "src/x.toml"},
+		{"outermost tree", []string{"src/gpu.toml", "dep/gpu.toml", "out/" + cache + "@/src", "out/dep/" + cache + "@/dep"}, Search{Dir: "out/dep"}, "", "src/gpu.toml"},
+		{"fetched checkout", []string{"src/gpu.toml", "out/" + cache + "@/src", "out/dep/gpu.toml", "out/dep/.git/HEAD", "out/dep-stamp/x"}, Search{Dir: "out/dep"}, "", "src/gpu.toml"},
+		{"stray cache", []string{"src/gpu.toml", cache + "@/src", "mine/gpu.toml", "mine/.git/HEAD"}, Search{Dir: "mine"}, "", "mine/gpu.toml"},
+	} {
+		t.Run(test.name, func(t *testing.T) {
+			root := tree(t, test.files...)
+			t.Setenv(pathVariable, test.environment)
+			test.search.Dir = filepath.Join(root, test.search.Dir)
+			c, err := Find(test.search)
+			if err != nil {
+				t.Fatal(err)
+			}
+			check(t, "path", strings.TrimPrefix(c.Path, root+"/"), test.want)
+		})
+	}
+}
+
+func TestFindThroughLink(t *testing.T) {
+	root := tree(t, "project/gpu.toml", "project/src/x.cu")
+	if err := os.Symlink("project/src", filepath.Join(root, "link")); err != nil {
+		t.Skip(err)
+	}
+	c, err := Find(Search{Dir: filepath.Join(root, "link")})
+	if err != nil {
+		t.Fatal(err)
+	}
+	check(t, "folder", c.Dir(), filepath.Join(root, "project"))
+}
+
+func TestNamedFileMustExist(t *testing.T) {
+	t.Setenv(pathVariable, "absent.toml")
+	if _, err := Find(Search{Dir: tree(t, "gpu.toml")}); err == nil || !strings.Contains(err.Error(), "correct "+pathVariable) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestCacheEntry(t *testing.T) {
+	tree := BuildTree{cache: "A_B:STRING=no\r\n\r\n//Two\r\n// lines\r\nB:UNINITIALIZED='80;90 '\r\nB-ADVANCED:INTERNAL=1\r\n"}
+	entry, _ := tree.Entry("B")
+	check(t, "B", entry, CacheEntry{"UNINITIALIZED", "80;90 ", "Two lines"})
+	_, found := tree.Entry("A")
+	check(t, "A is found", found, false)
+}
+
+// BenchmarkFind sets the lookup of one compile beside the plain reading of its two files.
+func BenchmarkFind(b *testing.B) {
+	cache := strings.Repeat("//Help\nCMAKE_VARIABLE:STRING=value\n\n", 500) + "CMAKE_HOME_DIRECTORY:INTERNAL=@/src\n"
+	fleet, _, _ := strings.Cut(sample, "[[kernel]]")
+	root := tree(b, "src/gpu.toml="+fleet, "out/CMakeCache.txt="+cache, "out/a/b/x")
+	b.Run("baseline", func(b *testing.B) {
+		for b.Loop() {
+			_, _ = os.ReadFile(filepath.Join(root, "src/gpu.toml"))
+			_, _ = os.ReadFile(filepath.Join(root, "out/CMakeCache.txt"))
+		}
+	})
+	b.Run("find", func(b *testing.B) {
+		for b.Loop() {
+			if _, err := Find(Search{Dir: filepath.Join(root, "out/a/b")}); err != nil {
+				b.Fatal(err)
+			}
+		}
+	})
+}

@@ -1,0 +1,59 @@
+package scaffold
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/gogpu/gogpu/internal/atomicfile"
+	"github.com/gogpu/gogpu/templates"
+)
+
+// A helper is a generated file that a build file includes.
+type helper struct {
+	path, content string
+	buildFile     string
+	advice        string // how to include it
+}
+
+func (p project) helpers() []helper {
+	var helpers []helper
+	if p.CMake || p.has("CMakeLists.txt") || p.has("cmake/gogpu.cmake") {
+		helpers = append(helpers, helper{"cmake/gogpu.cmake", templates.CMakeModule, "CMakeLists.txt",
+			"above project():\n  include(cmake/gogpu.cmake)"})
+	}
+	makefiles := []string{"GNUmakefile", "Makefile", "makefile"}
+	makefile := slices.IndexFunc(makefiles, p.has)
+	// Beside a CMake cache, the Makefile is CMake's own.
+	if p.Make || makefile >= 0 && !p.has("CMakeCache.txt") || p.has("gogpu.mk") {
+		buildFile := "Makefile"
+		if makefile >= 0 {
+			buildFile = makefiles[makefile]
+		}
+		helpers = append(helpers, helper{"gogpu.mk", templates.MakeSnippet, buildFile,
+			"and compile with $(NVCC):\n  include gogpu.mk"})
+	}
+	return helpers
+}
+
+func (p project) writeHelper(h helper) error {
+	path, verb := filepath.Join(p.dir, h.path), "wrote"
+	if p.has(h.path) {
+		verb = "refreshed"
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
+		return err
+	}
+	changed, err := atomicfile.Update(path, []byte(h.content))
+	if err != nil {
+		return err
+	}
+	if changed {
+		p.say("%s %s", verb, path)
+	}
+	if build, _ := os.ReadFile(filepath.Join(p.dir, h.buildFile)); !strings.Contains(string(build), filepath.Base(h.path)) {
+		p.say("add this to %s, %s", h.buildFile, h.advice)
+	}
+	return nil
+}

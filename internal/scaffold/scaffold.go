@@ -1,0 +1,96 @@
+// Package scaffold sets a project up for gogpu: it writes gpu.toml from what is
+// already known, and the helper files of the project's build system.
+package scaffold
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+
+	"github.com/gogpu/gogpu/detect"
+	"github.com/gogpu/gogpu/internal/config"
+	"github.com/gogpu/gogpu/internal/gobuild"
+	"github.com/gogpu/gogpu/internal/text"
+)
+
+// Options are the arguments of gogpu init.
+type Options struct {
+	Config  string   // the file to write; the project is its folder
+	GPUs    []string // as typed
+	Driver  string   // as typed
+	Machine detect.Machine
+
+	// CMake and Make ask for a helper file even when the project shows no need of it.
+	CMake, Make bool
+
+	// Tool asks for gogpu's tool line in go.mod.
+	Tool bool
+
+	Stdout, Stderr io.Writer
+}
+
+type project struct {
+	Options
+	dir string
+}
+
+// Init creates gpu.toml, or adds what it lacks, and brings the helper files up to date.
+func Init(options Options) error {
+	p := project{options, filepath.Dir(options.Config)}
+	if p.Tool && !p.has("go.mod") {
+		return errors.New("--tool needs a go.mod beside gpu.toml\n  fix: run gogpu init in the module's top folder, or run go mod init first")
+	}
+	declared, err := p.writeConfig()
+	if err != nil {
+		return err
+	}
+	for _, helper := range p.helpers() {
+		if err := p.writeHelper(helper); err != nil {
+			return err
+		}
+	}
+	if p.Tool {
+		if err := gobuild.AddTool(p.dir); err != nil {
+			return err
+		}
+		p.say(`go.mod has gogpu's tool line; after "go mod tidy", "go tool gogpu" runs it`)
+	}
+	p.advise(declared)
+	return nil
+}
+
+func (p project) has(name string) bool {
+	_, err := os.Stat(filepath.Join(p.dir, name))
+	return err == nil
+}
+
+func (p project) say(format string, args ...any) {
+	fmt.Fprintln(p.Stdout, text.PrintableLines(fmt.Sprintf(format, args...)))
+}
+
+func (p project) warn(format string, args ...any) {
+	fmt.Fprintln(p.Stderr, "gogpu: warning:", text.PrintableLines(fmt.Sprintf(format, args...)))
+}
+
+// advise warns of what would stop the first build.
+func (p project) advise(declared *config.Config) {
+	if p.Machine.State == detect.DriverBroken {
+		p.warn("this machine's GPUs are left out: %s", p.Machine.Reason)
+	}
+	if len(declared.Targets) == 0 {
+		p.warn("%s has no [[target]] yet: no GPU was named, and neither this machine nor the build files show one\n"+
+			`  fix: run "gogpu init T4 A100" with your GPUs, or pipe nvidia-smi's output from their machines to "gogpu fleet import"`, p.Config)
+		return
+	}
+	for _, target := range declared.Targets {
+		if err := target.CheckDriver(); err != nil {
+			p.warn("%q cannot run: %v\n  fix: remove it (%s), or give it a driver of its own", target.Name, err, target.At)
+			return
+		}
+	}
+	if lacksCommonToolkit(declared) {
+		p.warn("no one CUDA toolkit builds for all of these GPUs and drivers\n  fix: remove the targets that you do not need from %s", p.Config)
+	}
+}
