@@ -8,8 +8,9 @@ import (
 	"strings"
 
 	"github.com/gogpu/gogpu/gencode"
-	"github.com/gogpu/gogpu/internal/fatbin"
+	"github.com/gogpu/gogpu/internal/config"
 	"github.com/gogpu/gogpu/internal/fleet"
+	"github.com/gogpu/gogpu/internal/text"
 	"github.com/gogpu/gogpu/internal/verify"
 )
 
@@ -46,24 +47,17 @@ func explainFile(ctx context.Context, known knownError, path string, options fle
 		// local = false is about builds; the error may still have happened here.
 		targets = append(f.Machine().Targets(), targets...)
 	}
-	explanation := &fileExplanation{Path: path, Causes: []cause{}}
-	modules := 0
+	if len(targets) == 0 && known.fault != faultNo {
+		return nil, fmt.Errorf("no GPU to judge %s against: this machine has none, and none is declared\n  fix: name the GPU where it failed, as in --target T4 --driver 535", text.Printable(path))
+	}
 	// The fleet's rules are left out: a hole that they excuse still fails at run time.
-	err = fatbin.Walk(path, func(file *fatbin.File) error {
-		result, err := verify.Judge(ctx, file, verify.Options{Targets: targets})
-		if err == nil {
-			modules += result.Modules
-			explanation.add(known, result)
+	strict := verify.Options{Fleet: &fleet.Fleet{Config: config.Default()}, Targets: targets}
+	explanation := &fileExplanation{Path: path, Causes: []cause{}}
+	for _, result := range verify.Paths(ctx, verify.Request{Options: strict, Paths: []string{path}, NoLoad: true}).Files {
+		if result.Err != nil {
+			return nil, result.Err
 		}
-		return err
-	})
-	switch {
-	case err != nil:
-		return nil, err
-	case modules == 0:
-		explanation.Notes = append(explanation.Notes, path+" holds no device code of its own; try the libraries that it loads")
-	case len(targets) == 0 && known.fault != faultNo:
-		return nil, fmt.Errorf("no GPU to judge %s against: this machine has none, and none is declared\n  fix: name the GPU where it failed, as in --target T4 --driver 535", path)
+		explanation.add(known, result)
 	}
 	return explanation, nil
 }

@@ -128,28 +128,16 @@ func fixCompiler(ctx context.Context, allowed limits, refused family) string {
 	return fmt.Sprintf("no installed compiler fits; use a newer toolkit, or install %s and %s", name, fmt.Sprintf(usage, name))
 }
 
-// nvccCompiler returns the host compiler that nvcc takes, given its arguments.
-func nvccCompiler(args []string) string {
-	words := slices.Concat(strings.Fields(os.Getenv("NVCC_PREPEND_FLAGS")), args, strings.Fields(os.Getenv("NVCC_APPEND_FLAGS")))
-	name := cmp.Or(os.Getenv("NVCC_CCBIN"), "gcc")
-	for i, word := range words {
-		option, value, joined := strings.Cut(word, "=")
-		if option != "-ccbin" && option != "--compiler-bindir" {
-			continue
-		}
-		if !joined && i+1 < len(words) {
-			value = words[i+1]
-		}
-		name = strings.Trim(value, `"`)
-	}
-	return name
+// hostCompiler returns the compiler that nvcc takes. For the zero Call, that is its default.
+func (c Call) hostCompiler() string {
+	return cmp.Or(c.line().Value("compiler-bindir"), os.Getenv("NVCC_CCBIN"), "gcc")
 }
 
 func checkHostCompilers(ctx context.Context, toolkit *toolchain.Toolkit) Report {
 	if runtime.GOOS == "windows" {
 		return nil
 	}
-	report := Report{checkHostCompiler(ctx, toolkit, nvccCompiler(nil))}
+	report := Report{checkHostCompiler(ctx, toolkit, Call{}.hostCompiler())}
 	if name := os.Getenv("CUDAHOSTCXX"); name != "" {
 		// CMake passes this one to nvcc, so the default may never be used.
 		if report[0].Level == Error {
@@ -194,7 +182,7 @@ func hintCompiler(stderr string, call Call) string {
 		return ""
 	}
 	subject := "the host compiler"
-	if c, err := identify(ctx, nvccCompiler(call.Args)); err == nil && !allowed.accept(c) {
+	if c, err := identify(ctx, call.hostCompiler()); err == nil && !allowed.accept(c) {
 		subject = c.String()
 	}
 	return tooNew(subject, call.Toolkit, allowed, refused) + "\n  fix: " + fixCompiler(ctx, allowed, refused)

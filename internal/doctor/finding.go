@@ -41,7 +41,9 @@ func (f Finding) causing(codes ...gencode.Code) Finding {
 // A check names the subject of findings.
 type check string
 
-func (c check) ok(message string) Finding { return Finding{Check: string(c), Level: OK, Message: message} }
+func (c check) ok(message string) Finding {
+	return Finding{Check: string(c), Level: OK, Message: message}
+}
 
 func (c check) found(level Level, message, fix string) Finding {
 	return Finding{Check: string(c), Level: level, Message: message, Fix: fix}

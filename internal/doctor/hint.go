@@ -8,6 +8,7 @@ import (
 
 	"github.com/kballard/go-shellquote"
 
+	"github.com/gogpu/gogpu/internal/cmdline"
 	"github.com/gogpu/gogpu/internal/config"
 	"github.com/gogpu/gogpu/internal/fleet"
 	"github.com/gogpu/gogpu/internal/text"
@@ -28,6 +29,7 @@ func Hint(stderr string, call Call) string {
 	if call.Fleet == nil {
 		call.Fleet = &fleet.Fleet{Config: config.Default()}
 	}
+	call.Dir, _ = filepath.Abs(call.Dir)
 	for _, hint := range []func(string, Call) string{hintCompiler, hintInstruction, hintNamespace, hintLinkSize} {
 		if message := hint(stderr, call); message != "" {
 			return text.PrintableLines("hint: " + message)
@@ -43,48 +45,34 @@ func (c Call) resolve(path string) string {
 	return filepath.Join(c.Dir, path)
 }
 
-// words returns the arguments without the output, and with response files read.
-func (c Call) words() []string {
-	var words []string
-	previous := ""
+// line reads the arguments as nvcc does. A host linker's inputs, -L and -l are
+// spelt the same, but may be in @files.
+func (c Call) line() cmdline.Line {
+	var args []string
 	for _, arg := range c.Args {
-		file, isResponse := strings.CutPrefix(arg, "@")
-		switch {
-		case previous == "-o" || previous == "--output-file":
-		case isResponse || previous == "--options-file" || previous == "-optf":
+		words := []string{arg}
+		if file, ok := strings.CutPrefix(arg, "@"); ok {
 			content, _ := os.ReadFile(c.resolve(file))
-			more, _ := shellquote.Split(string(content))
-			words = append(words, more...)
-		default:
-			words = append(words, arg)
+			words, _ = shellquote.Split(string(content))
 		}
-		previous = arg
+		args = append(args, words...)
 	}
-	return words
+	return cmdline.Parse(args, c.Dir, os.Getenv)
 }
 
 // sources returns the CUDA files that the call compiles.
-func (c Call) sources() []string {
-	return slices.DeleteFunc(c.words(), func(word string) bool { return filepath.Ext(word) != ".cu" || strings.HasPrefix(word, "-") })
-}
+func (c Call) sources() []string { return c.line().DeviceSources() }
 
 // linkInputs returns the objects and libraries that the call names, each once.
 func (c Call) linkInputs() []string {
-	var dirs, inputs []string
-	words := c.words()
-	for _, word := range words {
-		if dir, ok := strings.CutPrefix(word, "-L"); ok {
-			dirs = append(dirs, dir)
-		}
-	}
-	for _, word := range words {
+	line := c.line()
+	inputs := slices.DeleteFunc(line.Values(cmdline.Input), func(path string) bool {
+		return !c.isFile(path) || !isShared(path) && !slices.Contains([]string{".o", ".obj", ".a", ".lib"}, filepath.Ext(path))
+	})
+	for _, name := range line.Values(cmdline.Library) {
 		var paths []string
-		if name, ok := strings.CutPrefix(word, "-l"); ok {
-			for _, dir := range dirs {
-				paths = append(paths, filepath.Join(dir, "lib"+name+".so"), filepath.Join(dir, "lib"+name+".a"))
-			}
-		} else if isShared(word) || slices.Contains([]string{".o", ".obj", ".a", ".lib"}, filepath.Ext(word)) {
-			paths = []string{word}
+		for _, dir := range line.Values(cmdline.LibraryPath) {
+			paths = append(paths, filepath.Join(dir, "lib"+name+".so"), filepath.Join(dir, "lib"+name+".a"))
 		}
 		if i := slices.IndexFunc(paths, c.isFile); i >= 0 {
 			inputs = append(inputs, paths[i])

@@ -15,7 +15,8 @@ import (
 )
 
 // archList matches the architectures in a namespace such as THRUST_200802_SM_800_900_NS.
-const archList = `(\d{3,4}(?:_\d{3,4})*)`
+// It counts digits, since in a mangled name more of them may follow.
+const archList = `((?:1\d|[2-9])\d0(?:_(?:1\d|[2-9])\d0)*)`
 
 // hintNamespace explains a function that both files have, under different names.
 func hintNamespace(stderr string, call Call) string {

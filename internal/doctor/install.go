@@ -50,7 +50,7 @@ func versionToInstall(ctx context.Context, f *fleet.Fleet, asked string) (gencod
 		}
 		return version, fmt.Errorf("conda-forge has no nvcc for CUDA %s; it has the toolkits from %s to %s\n  fix: choose one of those, or %s", constraint, oldest, newest, fromNVIDIA)
 	}
-	system, _ := identify(ctx, nvccCompiler(nil))
+	system, _ := identify(ctx, Call{}.hostCompiler())
 	// Local GPUs are best effort, where a fleet is declared.
 	for _, targets := range [][]gencode.Target{f.Targets(), f.Declared} {
 		if choice, ok := choose(allowed, targets, system); ok && (len(targets) > 0 || len(f.Local) == 0) {
