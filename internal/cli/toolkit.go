@@ -1,5 +1,83 @@
 package cli
 
-import "github.com/spf13/cobra"
+import (
+	"fmt"
+	"strings"
 
-func newToolkitCommand() *cobra.Command { return &cobra.Command{Use: "toolkit"} }
+	"github.com/spf13/cobra"
+
+	"github.com/gogpu/gogpu/internal/config"
+	"github.com/gogpu/gogpu/internal/doctor"
+	"github.com/gogpu/gogpu/internal/fleet"
+	"github.com/gogpu/gogpu/internal/text"
+)
+
+func newToolkitCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "toolkit",
+		Short: "List and install CUDA toolkits",
+		Long: `List and install CUDA toolkits.
+
+A build uses the first toolkit that meets "toolkit" in gpu.toml, out of
+GOGPU_NVCC, CUDA_HOME, CUDA_PATH, PATH, the usual install folders, and gogpu's own
+installs. GOGPU_TOOLKIT_DIRS, a path list of globs, replaces the usual folders.`,
+		Example: `  gogpu toolkit list
+  gogpu toolkit install`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	command.AddCommand(newToolkitListCommand(), newToolkitInstallCommand())
+	return command
+}
+
+func newToolkitListCommand() *cobra.Command {
+	var asJSON bool
+	command := &cobra.Command{
+		Use:   "list",
+		Short: "Show every toolkit, which is used, and why",
+		Long: `Show every CUDA toolkit in the order of the search, which one builds use and
+why, and the targets that each cannot serve.`,
+		Example: `  gogpu toolkit list
+  gogpu toolkit list --json | jq -r '.toolkits[] | select(.used).nvcc'`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			f, err := fleet.Load(cmd.Context(), fleet.Options{Search: config.Search{Explicit: configFlag(cmd)}})
+			if err != nil {
+				return err
+			}
+			return printAnswer(cmd, doctor.ListToolkits(f), asJSON)
+		},
+	}
+	command.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	return command
+}
+
+func newToolkitInstallCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "install [VERSION]",
+		Short: "Install a toolkit that serves the fleet",
+		Long: `Install nvcc, the CUDA runtime and its headers from conda-forge into gogpu's cache
+folder, with micromamba, mamba or conda. It needs no root, takes about 350 MB, and
+does nothing if that version is already there. It prints the path of nvcc.
+
+Without a version, it takes the newest toolkit that serves every target, meets
+"toolkit" in gpu.toml and accepts this machine's gcc.
+
+The toolkit is under NVIDIA's licence: https://docs.nvidia.com/cuda/eula/`,
+		Example: `  gogpu toolkit install
+  gogpu toolkit install 12.9`,
+		Args: cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			f, err := fleet.Load(cmd.Context(), fleet.Options{Search: config.Search{Explicit: configFlag(cmd)}})
+			if err != nil {
+				return err
+			}
+			toolkit, err := doctor.InstallToolkit(cmd.Context(), f, strings.Join(args, ""), cmd.ErrOrStderr())
+			if err != nil {
+				return err
+			}
+			_, err = fmt.Fprintf(cmd.OutOrStdout(), "CUDA %s is installed: %s\n", toolkit.Release, text.Printable(toolkit.NVCC))
+			return err
+		},
+	}
+}
