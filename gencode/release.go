@@ -167,9 +167,20 @@ func (t Target) runsToolkit(toolkit Version) bool {
 	return !t.CUDA.IsZero() || t.Driver.isBareBranch() || t.Driver.Compare(floor) >= 0
 }
 
+// OldestDriver returns the oldest driver that runs a toolkit's runtime and
+// SASS, or zero when the tables do not tell.
+func OldestDriver(toolkit Version, system OS) Driver {
+	first := FirstDriver(toolkit, system)
+	floor := runtimeFloors()[toolkit.Major].on(system)
+	if floor.IsZero() || !first.IsZero() && first.Compare(floor) < 0 {
+		return first
+	}
+	return floor
+}
+
 func describeDriverToRun(toolkit Version, system OS) string {
-	if floor, ok := runtimeFloors()[toolkit.Major]; ok {
-		return "driver " + floor.on(system).String() + " or later"
+	if oldest := OldestDriver(toolkit, system); !oldest.IsZero() {
+		return "driver " + oldest.String() + " or later"
 	}
 	return describeDriverFor(oldestCUDAFor(toolkit), system)
 }

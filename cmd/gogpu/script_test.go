@@ -6,6 +6,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -54,7 +56,7 @@ func runScripts(t *testing.T, folder string, setup func(env *testscript.Env, bin
 			"status":  expectStatus,
 		},
 		Setup: func(env *testscript.Env) error {
-			env.Vars = append(env.Vars, goEnv...)
+			env.Vars = slices.Concat(env.Vars, goEnv, installerEnvironment())
 			env.Setenv("HOME", filepath.Join(env.WorkDir, ".home"))
 			env.Setenv("GOGPU", filepath.Join(bin, "gogpu"))
 			env.Setenv("REPO", testenv.Root())
@@ -77,6 +79,19 @@ func goEnvironment() []string {
 		names[i] += "=" + values[i]
 	}
 	return names
+}
+
+// installerEnvironment does the same for the settings and packages of micromamba and conda.
+func installerEnvironment() []string {
+	home, _ := os.UserHomeDir()
+	variables := []string{"MAMBA_ROOT_PREFIX=" + filepath.Join(home, ".local", "share", "mamba")}
+	for name, file := range map[string]string{"MAMBARC": ".mambarc", "CONDARC": ".condarc"} {
+		if _, err := os.Stat(filepath.Join(home, file)); err == nil {
+			variables = append(variables, name+"="+filepath.Join(home, file))
+		}
+	}
+	inherited := regexp.MustCompile(`(?i)^(MAMBA\w*|CONDA(RC|_PKGS_DIRS|_SSL_VERIFY)|\w+_PROXY|SSL_CERT_FILE|\w+_CA_BUNDLE)=`)
+	return append(variables, slices.DeleteFunc(os.Environ(), func(entry string) bool { return !inherited.MatchString(entry) })...)
 }
 
 func pathWithoutNVCC() string {

@@ -7,8 +7,15 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
+
+	"github.com/gogpu/gogpu/internal/guard"
+	"github.com/gogpu/gogpu/internal/text"
+	"github.com/gogpu/gogpu/internal/wrap"
 )
 
 // Exit statuses of gogpu's own commands.
@@ -27,9 +34,36 @@ const errCheckFailed = exitStatus(statusFailed)
 
 // Main runs gogpu with the arguments of the process, and returns its exit status.
 func Main(args []string) int {
-	root := newRoot()
+	if len(args) == 2 && args[1] == guard.Command {
+		guard.Serve()
+		return 0
+	}
+	if actsAsNVCC(args) {
+		return statusOf(interruptibly(context.Background(), func(ctx context.Context) error { return wrap.AsNVCC(ctx, args[1:]) }))
+	}
+	root := NewRoot()
 	root.SetArgs(args[1:])
 	return statusOf(root.ExecuteContext(context.Background()))
+}
+
+// actsAsNVCC tells nvcc's arguments from a command of gogpu's own. A bare word
+// that names no file is taken for a command, so that a slip gets a suggestion.
+func actsAsNVCC(args []string) bool {
+	if strings.TrimSuffix(filepath.Base(args[0]), ".exe") == "nvcc" {
+		return true
+	}
+	_, rest := wrap.TakeConfigFlag(args[1:])
+	if len(rest) == 0 || slices.Contains([]string{"--help", "-h", "--config", "help", "completion"}, rest[0]) {
+		return false
+	}
+	if strings.HasPrefix(rest[0], "-") || strings.ContainsAny(rest[0], "./") {
+		return true
+	}
+	if _, _, err := NewRoot().Find(rest[:1]); err == nil {
+		return false
+	}
+	info, err := os.Stat(rest[0])
+	return err == nil && !info.IsDir()
 }
 
 func statusOf(err error) int {
@@ -39,20 +73,43 @@ func statusOf(err error) int {
 	if status, ok := errors.AsType[exitStatus](err); ok {
 		return int(status)
 	}
-	fmt.Fprintln(os.Stderr, "gogpu:", err)
+	if exit, ok := errors.AsType[wrap.Exit](err); ok {
+		return endAs(exit)
+	}
+	if errors.Is(err, wrap.ErrUnverified) {
+		return statusFailed
+	}
+	fmt.Fprintln(os.Stderr, "gogpu:", text.PrintableLines(strings.TrimSpace(strings.ReplaceAll(err.Error(), "\t", "  "))))
 	return statusUsage
 }
 
-func newRoot() *cobra.Command {
+// NewRoot returns the tree of gogpu's own commands.
+func NewRoot() *cobra.Command {
 	root := &cobra.Command{
-		Use:           "gogpu",
+		Use:   "gogpu",
+		Short: "Build CUDA code for a whole fleet of GPUs, and prove that it loads",
+		Long: `gogpu stands in for nvcc. It reads the GPUs and drivers that gpu.toml declares,
+adds this machine's GPUs, gives nvcc the architecture flags for them all, and
+verifies that the output loads on each.
+
+With anything but a command as its first argument, or through a link named
+nvcc, gogpu acts as nvcc. So "gogpu --version" is nvcc's version, and
+"gogpu version" is gogpu's.`,
+		Example: `  gogpu init T4 A100 H100
+  gogpu -c kernel.cu
+  cmake -B build -DCMAKE_CUDA_COMPILER=$(which gogpu)
+  gogpu verify --target "RTX 5090" --driver 570 ./app`,
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
 	root.PersistentFlags().String("config", "", "the gpu.toml to use, instead of searching for one")
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w\n  fix: see \"%s --help\"", err, cmd.CommandPath())
+	})
 	root.AddCommand(
 		newInitCommand(), newDetectCommand(), newFlagsCommand(), newVerifyCommand(), newInspectCommand(),
 		newFleetCommand(), newToolkitCommand(), newDoctorCommand(), newExplainCommand(),
+		newLinkCommand(), newStampCommand(), newVersionCommand(),
 	)
 	root.AddCommand(newGoCommands()...)
 	root.AddCommand(newChildCommands()...)

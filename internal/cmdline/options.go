@@ -1,0 +1,134 @@
+package cmdline
+
+import "strings"
+
+// An Option is one of nvcc's options, by its long name.
+type Option string
+
+// The options that gogpu acts on. The zero value marks an input file.
+const (
+	Input Option = ""
+	Other Option = "?"
+
+	Arch    Option = "gpu-architecture"
+	Code    Option = "gpu-code"
+	Gencode Option = "generate-code"
+	LTO     Option = "dlink-time-opt"
+	RDC     Option = "relocatable-device-code"
+
+	Threads      Option = "threads"
+	Jobserver    Option = "jobserver"
+	CompressMode Option = "compress-mode"
+	NoCompress   Option = "no-compress"
+	Cudart       Option = "cudart"
+
+	OutputFile  Option = "output-file"
+	OutputDir   Option = "output-directory"
+	Language    Option = "x"
+	Library     Option = "library"
+	LibraryPath Option = "library-path"
+	LinkerFlags Option = "linker-options"
+	optionsFile Option = "options-file"
+
+	DepsWithCompile    Option = "generate-dependencies-with-compile"
+	OwnDepsWithCompile Option = "generate-nonsystem-dependencies-with-compile"
+	DepFile            Option = "dependency-output"
+	DepTarget          Option = "dependency-target-name"
+	DepPhonies         Option = "generate-dependency-targets"
+
+	Run        Option = "run"
+	RunArgs    Option = "run-args"
+	DryRun     Option = "dryrun"
+	clean      Option = "clean-targets"
+	syntaxOnly Option = "fdevice-syntax-only"
+
+	help        Option = "help"
+	version     Option = "version"
+	listCode    Option = "list-gpu-code"
+	listArch    Option = "list-gpu-arch"
+	deps        Option = "generate-dependencies"
+	ownDeps     Option = "generate-nonsystem-dependencies"
+	onlyCpp     Option = "preprocess"
+	onlyCuda    Option = "cuda"
+	onlyPTX     Option = "ptx"
+	onlyCubin   Option = "cubin"
+	onlyFat     Option = "fatbin"
+	optixIR     Option = "optix-ir"
+	ltoIR       Option = "ltoir"
+	compile     Option = "compile"
+	deviceC     Option = "device-c"
+	deviceW     Option = "device-w"
+	DeviceLinks Option = "device-link"
+	lib         Option = "lib"
+	link        Option = "link"
+)
+
+// The options as "long:short", or one word where both are the same. Those that
+// take a value are all listed, so that a value is never read as an option or a
+// file. Of the others, only those are listed that matter to gogpu or begin like -l.
+const (
+	valued = `gpu-architecture:arch gpu-code:code generate-code:gencode output-file:o output-directory:odir x
+		library:l library-path:L include-path:I define-macro:D undefine-macro:U system-include:isystem pre-include:include
+		compiler-options:Xcompiler linker-options:Xlinker archive-options:Xarchive ptxas-options:Xptxas
+		nvlink-options:Xnvlink fatbin-options:Xfatbin cicc-options:Xcicc cudafe-options:Xcudafe
+		nvasm-options:Xnvasm nvdisasm-options:Xnvdisasm options-file:optf threads:t compress-mode
+		dependency-output:MF dependency-target-name:MT relocatable-device-code:rdc compiler-bindir:ccbin
+		archiver-binary:arbin cudart cudadevrt libdevice-directory:ldir target-directory:target-dir
+		optimization-info:opt-info optimize:O Ofast-compile:Ofc dopt ftemplate-backtrace-limit ftemplate-depth std
+		machine:m static-global-template-stub device-entity-has-hidden-visibility split-compile split-compile-extended
+		fdevice-time-trace keep-dir time run-args input-drive-prefix:idp dependency-drive-prefix:ddp drive-prefix:dp
+		entries:e maxrregcount ftz prec-div prec-sqrt fmad default-stream Werror diag-error diag-suppress diag-warn
+		host-linker-script:hls brief-diagnostics:brief-diag jump-table-density:jtd device-stack-protector
+		frandom-seed fdevice-sanitize qpp-config version-ident:dQ`
+	switches = `compile:c device-c:dc device-w:dw device-link:dlink link lib run cuda ptx cubin fatbin optix-ir ltoir
+		preprocess:E generate-dependencies:M generate-nonsystem-dependencies:MM generate-dependencies-with-compile:MD
+		generate-nonsystem-dependencies-with-compile:MMD generate-dependency-targets:MP dlink-time-opt:dlto lto
+		generate-line-info:lineinfo dryrun clean-targets:clean fdevice-syntax-only no-compress jobserver
+		help:h version:V list-gpu-code:code-ls list-gpu-arch:arch-ls`
+)
+
+type spelling struct {
+	option     Option
+	takesValue bool
+}
+
+// spellings maps each way to write an option, such as "-o" and "--output-file".
+type spellings map[string]spelling
+
+func newSpellings() spellings {
+	all := spellings{}
+	for table, takesValue := range map[string]bool{valued: true, switches: false} {
+		for entry := range strings.FieldsSeq(table) {
+			long, short, differ := strings.Cut(entry, ":")
+			if !differ {
+				short = long
+			}
+			known := spelling{Option(long), takesValue}
+			if long == "lto" {
+				known.option = LTO
+			}
+			all["--"+long], all["-"+short] = known, known
+		}
+	}
+	return all
+}
+
+// read names the option in a word. needsNext tells that its value is the next word.
+func (s spellings) read(text string) (option Option, value string, needsNext bool) {
+	if text == "-" || !strings.HasPrefix(text, "-") {
+		return Input, text, false
+	}
+	name, value, attached := strings.Cut(text, "=")
+	if known, ok := s[name]; ok {
+		return known.option, value, known.takesValue && !attached
+	}
+	switch rest := text[2:]; {
+	case text[1] == 'l':
+		return Library, rest, false
+	case text[1] == 'L':
+		return LibraryPath, rest, false
+	case text[1] == 't' && strings.Trim(rest, "0123456789") == "":
+		return Threads, rest, false
+	}
+	return Other, "", false
+}

@@ -1,0 +1,131 @@
+package cmdline
+
+import (
+	"cmp"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// A Phase is the last step that nvcc is asked for.
+type Phase int
+
+// The phases.
+const (
+	Query        Phase = iota // --version and the like, or a line that nvcc will refuse
+	Dependencies              // -M
+	Preprocess                // -E, -cuda
+	Intermediate              // -optix-ir, -ltoir
+	PTX
+	Cubin
+	Fatbin
+	Compile
+	DeviceLink
+	Archive // -lib
+	Link
+)
+
+// Phase returns the phase. Of several, nvcc stops at the earliest.
+func (l Line) Phase() Phase {
+	switch {
+	case l.incomplete || l.Has(help, version, listCode, listArch) || !l.Has(Input, Library):
+		return Query
+	case l.Has(deps, ownDeps):
+		return Dependencies
+	case l.Has(onlyCpp, onlyCuda):
+		return Preprocess
+	case l.Has(optixIR, ltoIR):
+		return Intermediate
+	case l.Has(onlyPTX):
+		return PTX
+	case l.Has(onlyCubin):
+		return Cubin
+	case l.Has(DeviceLinks) && l.Has(onlyFat):
+		return DeviceLink
+	case l.Has(onlyFat):
+		return Fatbin
+	case l.Has(compile, deviceC, deviceW):
+		return Compile
+	case l.Has(lib):
+		return Archive
+	case l.Has(DeviceLinks):
+		return DeviceLink
+	default:
+		return Link
+	}
+}
+
+// WithoutPhase returns the line without the options that ask for a link.
+func (l Line) WithoutPhase() Line { return l.Without(DeviceLinks, lib, link, onlyFat, Run, RunArgs) }
+
+// WritesNoCode reports whether the options keep nvcc from producing real output.
+func (l Line) WritesNoCode() bool { return l.Has(DryRun, clean, syntaxOnly) }
+
+// DeviceSources returns the inputs that nvcc compiles device code from.
+func (l Line) DeviceSources() []string {
+	language := l.Value(Language)
+	return slices.DeleteFunc(l.Values(Input), func(input string) bool {
+		if language != "" {
+			return language != "cu"
+		}
+		return !slices.Contains([]string{".cu", ".cup", ".ptx"}, filepath.Ext(input))
+	})
+}
+
+// Outputs returns the files of code that nvcc writes, as it names them.
+func (l Line) Outputs() []string {
+	phase := l.Phase()
+	if phase < Intermediate {
+		return nil
+	}
+	if output := l.Value(OutputFile); output != "" {
+		return []string{output}
+	}
+	var outputs []string
+	for _, name := range l.defaultNames(phase) {
+		outputs = append(outputs, filepath.Join(l.Value(OutputDir), name))
+	}
+	return outputs
+}
+
+func (l Line) defaultNames(phase Phase) []string {
+	extension := map[Phase]string{PTX: ".ptx", Cubin: ".cubin", Fatbin: ".fatbin", Compile: ".o"}[phase]
+	switch {
+	case phase == Link:
+		return []string{"a.out"}
+	case phase == Archive:
+		return []string{"a.a"}
+	case phase == DeviceLink && l.Has(onlyFat):
+		return []string{"a_dlink.fatbin"}
+	case phase == DeviceLink || phase == Cubin && l.Has(DeviceLinks):
+		return []string{"a_dlink" + cmp.Or(extension, ".o")}
+	case extension == "":
+		return nil
+	}
+	var names []string
+	for _, source := range l.DeviceSources() {
+		names = append(names, withExtension(filepath.Base(source), extension))
+	}
+	return names
+}
+
+// DependencyFiles returns the files that nvcc writes Make rules to.
+func (l Line) DependencyFiles() []string {
+	switch {
+	case l.Has(DepFile):
+		return []string{l.Value(DepFile)}
+	case l.Phase() == Dependencies:
+		return l.Values(OutputFile)
+	case !l.Has(DepsWithCompile, OwnDepsWithCompile):
+		return nil
+	}
+	var files []string
+	for _, output := range l.Outputs() {
+		files = append(files, withExtension(output, ".d"))
+	}
+	return files
+}
+
+func withExtension(path, extension string) string {
+	return strings.TrimSuffix(path, filepath.Ext(path)) + extension
+}

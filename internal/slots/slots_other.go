@@ -1,0 +1,20 @@
+//go:build !linux
+
+package slots
+
+import "os"
+
+// A Lease is one compile's share of the machine. Only Linux shares out spare cores.
+type Lease struct{}
+
+// Open claims the one core that every compile gets.
+func Open() *Lease { return &Lease{} }
+
+// Threads returns how many threads the compile may run.
+func (*Lease) Threads(int, bool) int { return 1 }
+
+// Escrow returns nil, since no jobserver token is ever taken.
+func (*Lease) Escrow() []*os.File { return nil }
+
+// Release gives everything back.
+func (*Lease) Release() {}

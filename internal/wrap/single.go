@@ -1,0 +1,62 @@
+package wrap
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/gogpu/gogpu/gencode"
+	"github.com/gogpu/gogpu/internal/cmdline"
+)
+
+// choosesOwnArch reports whether the caller has named the architecture of a
+// -ptx or -cubin output. -arch=native names none on a machine without a GPU.
+func (c *call) choosesOwnArch(line cmdline.Line) bool {
+	if line.Value(cmdline.Arch) == "native" && !line.Has(cmdline.Gencode) {
+		return len(c.Fleet.Machine().GPUs) > 0
+	}
+	return line.HasArchs()
+}
+
+// chooseSingleArch finds the one image that serves the fleet, for -ptx and -cubin.
+func (c *call) chooseSingleArch(s step) (step, []string, error) {
+	plan, err := c.Fleet.Plan(s.scope, c.Toolkit.Toolkit, nil)
+	if err != nil {
+		return s, nil, err
+	}
+	kind := gencode.SASS
+	if s.line.Phase() == cmdline.PTX {
+		kind = gencode.PTX
+	}
+	promised := slices.DeleteFunc(slices.Clone(plan.Served), func(service gencode.Service) bool { return service.Target.Local })
+	// The builder's GPU is served if that takes nothing away.
+	for _, services := range [][]gencode.Service{plan.Served, promised} {
+		pair, found := c.commonPair(kind, services)
+		if !found {
+			continue
+		}
+		var notes []string
+		s.pairs = []gencode.Pair{pair}
+		s.targets, notes = c.targetsServedBy(s.pairs, s.scope.Targets)
+		s.line = s.line.WithoutArchs().With(pair.Flag())
+		return s, notes, nil
+	}
+	return s, nil, errors.New("-cubin holds one architecture, and no single one serves every target\n" +
+		"  fix: use -fatbin, which holds several, or name one with -arch=sm_XX")
+}
+
+// commonPair returns the lowest image of the services, if it suits them all.
+// PTX always does; whether the drivers read it is for verification to say.
+func (c *call) commonPair(kind gencode.Kind, services []gencode.Service) (gencode.Pair, bool) {
+	if len(services) == 0 {
+		return gencode.Pair{}, false
+	}
+	lowest := slices.MinFunc(services, func(a, b gencode.Service) int { return a.Image.Arch.Compare(b.Image.Arch) }).Image.Arch
+	for _, arch := range []gencode.Arch{lowest, {Capability: lowest.Capability}} {
+		pair := gencode.NewPair(kind, arch)
+		images := []gencode.Image{pair.Image(c.Toolkit.Version)}
+		if !slices.ContainsFunc(services, func(service gencode.Service) bool { return !gencode.Linkable(images, service.Target.Arch) }) {
+			return pair, true
+		}
+	}
+	return gencode.Pair{}, false
+}
