@@ -48,11 +48,13 @@ func ignoreDamage(err error) error {
 	return err
 }
 
+const searchChunkSize = 64 << 10
+
 // search calls found with the offset of each occurrence of a pattern. Found
 // returns the offset to go on from.
 func search(content region, pattern string, found func(offset uint64) (uint64, error)) error {
 	size := uint64(content.size)
-	buffer := make([]byte, min(size, 64<<10))
+	buffer := make([]byte, min(size, searchChunkSize))
 	for next := uint64(0); next+uint64(len(pattern)) <= size; {
 		start := next
 		chunk := buffer[:min(uint64(len(buffer)), size-start)]
