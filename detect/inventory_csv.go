@@ -117,7 +117,7 @@ func (r *inventoryReader) readWithoutHeader(line inventoryLine) bool {
 	return true
 }
 
-// nameField prefers a brand's name, since a host may be called a100 and P4 is a power state too.
+// nameField prefers a brand's name, since a host may be called a100.
 func (r *inventoryReader) nameField(fields []string) string {
 	const maxNameWords = 10 // more make a sentence about NVIDIA, not a name
 	for _, field := range fields {
@@ -126,8 +126,9 @@ func (r *inventoryReader) nameField(fields []string) string {
 			return field
 		}
 	}
-	for _, field := range fields {
-		if r.isKnown(field) && (len(fields) == 1 || !isNumeric(field)) {
+	for i, field := range fields {
+		isPowerState := i > 0 && (field == "P4" || field == "P6")
+		if r.isKnown(field) && !isPowerState && (len(fields) == 1 || !isNumeric(field)) {
 			return field
 		}
 	}

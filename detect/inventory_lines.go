@@ -39,17 +39,19 @@ type inventoryLine struct {
 	host  *host
 }
 
-type linePatterns struct{ prompt, hostPrefix, heading, decoration *regexp.Regexp }
+type linePatterns struct{ colour, comment, command, prompt, hostPrefix, heading, decoration *regexp.Regexp }
 
 var patterns = sync.OnceValue(func() linePatterns {
 	anyOf := func(choices ...string) *regexp.Regexp { return regexp.MustCompile(strings.Join(choices, "|")) }
 	return linePatterns{
+		colour:  anyOf(`\x1b\[[0-9;?]*[A-Za-z]`),
+		comment: anyOf(`^(#+|//)(\s|$)`),
+		command: anyOf(`\b(nvidia-smi(\.exe)?|sinfo|kubectl)( +-| +get | *$)`),
 		prompt: anyOf(
 			`^(\(\S+\) )?(\S*[$#%>❯]|\[?[\w.-]+@[\w.-]+[^$#%>|,]*[$#%>]|PS [^>]*>)(\s|$)`,
-			`^[A-Z]:\\[^>]*>`, `^(#|➜)`,
-			`\b(nvidia-smi(\.exe)?|sinfo|kubectl)( +-| +get | *$)`),
+			`^[A-Z]:\\[^>]*>`, `^➜`),
 		hostPrefix: anyOf(`^([\w.,\[\]-]+):(\s+|$)`),
-		heading:    anyOf(`^[\w.,\[\]-]+$`, `^[=*-]{2,}>? *\w[\w./-]* *<?[=*-]*$`),
+		heading:    anyOf(`^[\w.,\[\]-]+( \(\d+\))?$`, `^[=*-]{2,}>? *\w[\w./-]* *<?[=*-]*$`),
 		decoration: anyOf(
 			`^[^\pL\d]*$`, "^```", `^sep=.$`, // rules, Markdown and spreadsheets
 			`^\w{3} \w{3} +\d+ \d+:\d+:\d+ .*\d{4}$`, // the date above a table
@@ -68,6 +70,7 @@ func newInventoryReader() *inventoryReader {
 
 func (r *inventoryReader) read(text string) error {
 	text = strings.NewReplacer("\r\n", "\n", "\r", "\n", "\u00a0", " ", "\ufeff", "", "…", "...").Replace(text)
+	text = patterns().colour.ReplaceAllString(text, "")
 	for number := 1; text != ""; {
 		line, rest, _ := strings.Cut(text, "\n")
 		if line = strings.TrimSpace(line); strings.HasPrefix(line, "{") {
@@ -105,7 +108,7 @@ func (r *inventoryReader) finish() {
 }
 
 func (r *inventoryReader) readLine(text string, number int) {
-	if text == "" || patterns().prompt.MatchString(text) {
+	if text == "" || isTyped(text) {
 		return
 	}
 	line := r.cutHost(text, number)
@@ -117,6 +120,13 @@ func (r *inventoryReader) readLine(text string, number int) {
 	default:
 		r.addUnread(line)
 	}
+}
+
+// isTyped reports a comment or a shell's command line. A GPU's name after what
+// looks like a prompt is output, as in "gpu01> Tesla T4".
+func isTyped(text string) bool {
+	return patterns().comment.MatchString(text) || patterns().command.MatchString(text) ||
+		patterns().prompt.MatchString(text) && !csvPatterns().brand.MatchString(text)
 }
 
 // cutHost takes off the "host: " that pdsh, clush and srun put before each line.
