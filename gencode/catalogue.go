@@ -1,7 +1,6 @@
 package gencode
 
 import (
-	"cmp"
 	_ "embed"
 	"fmt"
 	"slices"
@@ -111,35 +110,44 @@ func unknownGPU(name string, wanted productName) error {
 // nearModels returns the models that a name may be a slip for, best first.
 func nearModels(wanted productName) []GPU {
 	const maxSuggestions = 5
-	type scored struct {
+	type candidate struct {
 		GPU
-		distance int
+		rank []int
 	}
-	var near []scored
+	var near []candidate
 	for _, model := range models() {
 		known := parseName(model.Name)
-		distance := min(
-			levenshtein.ComputeDistance(wanted.core, known.core),
-			levenshtein.ComputeDistance(wanted.core, strings.Join(known.series, "")+known.core))
-		if isTransposition(wanted.core, known.core) || known.number() == wanted.number() && known.number() != "" && strings.HasPrefix(wanted.core, known.core) {
-			distance = min(distance, 1)
+		distance := wanted.distanceTo(known)
+		if wanted.core != "" && distance <= max(1, len(wanted.core)/3) {
+			// People seldom slip in the series or the first character.
+			near = append(near, candidate{model.GPU, []int{distance, unless(wanted.isInSeriesOf(known, model.Capability)), unless(wanted.core[0] == known.core[0])}})
 		}
-		if wanted.core == "" || distance > max(1, len(wanted.core)/3) {
-			continue
-		}
-		// Among equally near names, those of the same series come first.
-		distance *= 2
-		if !wanted.isInSeriesOf(known, model.Capability) {
-			distance++
-		}
-		near = append(near, scored{model.GPU, distance})
 	}
-	slices.SortStableFunc(near, func(a, b scored) int { return cmp.Compare(a.distance, b.distance) })
+	slices.SortStableFunc(near, func(a, b candidate) int { return slices.Compare(a.rank, b.rank) })
 	var gpus []GPU
 	for _, candidate := range near[:min(len(near), maxSuggestions)] {
 		gpus = append(gpus, candidate.GPU)
 	}
 	return gpus
+}
+
+func unless(isLikely bool) int {
+	if isLikely {
+		return 0
+	}
+	return 1
+}
+
+// distanceTo counts slips. A swap of two characters is one, and so is an unknown suffix.
+func (n productName) distanceTo(known productName) int {
+	distance := min(
+		levenshtein.ComputeDistance(n.core, known.core),
+		levenshtein.ComputeDistance(n.core, strings.Join(known.series, "")+known.core))
+	hasSuffix := n.number() != "" && n.number() == known.number() && strings.HasPrefix(n.core, known.core)
+	if hasSuffix || isTransposition(n.core, known.core) {
+		return min(distance, 1)
+	}
+	return distance
 }
 
 // isTransposition reports whether two neighbouring characters were swapped.

@@ -67,7 +67,7 @@ func TestLookupGPUNeverGuesses(t *testing.T) {
 		"titan":                "ambiguous",
 		"Nano":                 "ambiguous",
 		"RTX 3080 Foo":         `did you mean "RTX 3080"`,
-		"H1000":                `"H100"`,
+		"H1000":                `did you mean "H100"`,
 		"RTX 4009":             `"RTX 4090"`,
 		"RTX 1080":             `"GTX 1080"`,
 		"A10 0":                "not a known",
