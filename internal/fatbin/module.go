@@ -30,6 +30,7 @@ type Module struct {
 	Unknown []string
 
 	content region
+	twins   *twinTable
 
 	emptyOnce sync.Once
 	empty     bool
@@ -74,55 +75,6 @@ func (m *Module) Fingerprint() (string, error) {
 		err = m.content.errorf(n, "the file was truncated while it was being read")
 	}
 	return hex.EncodeToString(digest.Sum(nil)), err
-}
-
-// An image without code unpacks to less than 3 kB, or 6 kB with -G, and long
-// paths add to that. Only debug information for types can make it much larger.
-const (
-	maxEmptySize      = 16 << 10
-	maxEmptyDebugSize = 1 << 20
-)
-
-// Empty reports whether the module is known to define no kernel, device
-// function or variable for any architecture. It reads small payloads only.
-func (m *Module) Empty() (bool, error) {
-	m.emptyOnce.Do(func() { m.empty, m.emptyErr = m.findEmpty() })
-	return m.empty, m.emptyErr
-}
-
-func (m *Module) findEmpty() (bool, error) {
-	if len(m.Unknown) > 0 || slices.ContainsFunc(m.Entries, m.mayHideCode) {
-		return false, nil
-	}
-	if len(m.Entries) == 0 {
-		// A device link for virtual architectures alone writes no image. Anywhere
-		// else the images were pruned, and the host code still registers their kernels.
-		return m.DeviceLinked, nil
-	}
-	for _, entry := range m.Entries {
-		if entry.opaque() {
-			continue
-		}
-		if code, err := m.code(entry); err != nil || !code.empty {
-			return false, err
-		}
-	}
-	return true, nil
-}
-
-// mayHideCode reports whether an entry's header rules out calling the module empty.
-func (m *Module) mayHideCode(entry Entry) bool {
-	limit := int64(maxEmptySize)
-	if entry.flags&flagDebug != 0 {
-		limit = maxEmptyDebugSize
-	}
-	if entry.UnpackedSize > limit {
-		return true
-	}
-	// An opaque image is as empty as the PTX that the same compilation wrote.
-	return entry.opaque() && !slices.ContainsFunc(m.Entries, func(other Entry) bool {
-		return other.Kind == gencode.PTX && other.Arch == entry.Arch && !other.opaque()
-	})
 }
 
 // Kernels returns the sorted, mangled names of the kernels in any of the
