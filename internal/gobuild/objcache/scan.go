@@ -79,9 +79,8 @@ func (f Files) Digest() string {
 }
 
 // Scan returns the unit's sources and every header that they could include from
-// beside them or from IncludeDirs. It needs no compiler. Unlike the compiler's
-// dependency file, it sees the headers of all architectures, and a new header
-// that shadows an old one.
+// beside them or from IncludeDirs. It needs no compiler, and unlike the
+// compiler's dependency file it sees a new header that shadows an old one.
 func (s *Scanner) Scan(unit Unit) Files {
 	files := Files{}
 	var visit func(path string)

@@ -2,6 +2,7 @@ package objcache
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -44,6 +45,10 @@ type Usage struct {
 	Dir     string
 	Objects int
 	Bytes   int64
+}
+
+func (u Usage) String() string {
+	return fmt.Sprintf("folder:  %s\nkernels: %d\nsize:    %.1f MB", u.Dir, u.Objects, float64(u.Bytes)/1e6)
 }
 
 // Measure returns the size of the user's cache.

@@ -1,0 +1,3 @@
+module example.com/entropy
+
+go 1.24

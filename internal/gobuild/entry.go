@@ -1,0 +1,111 @@
+package gobuild
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/gogpu/gogpu/internal/config"
+	"github.com/gogpu/gogpu/internal/text"
+)
+
+// An entry is the part of a [[kernel]] table that belongs to one Go package.
+type entry struct {
+	config.Kernel
+
+	// from is the gpu.toml that has the table. Paths and flags are relative to it.
+	from *config.Config
+
+	sources   []string
+	unmatched string // a glob that names no file
+
+	// advice follows a failed compile, for causes that nvcc cannot see.
+	advice string
+}
+
+func (e *entry) abs(source string) string { return filepath.Join(e.from.Dir(), source) }
+
+// entriesByFolder expands the tables of a gpu.toml, and groups them by the
+// physical folder of their package. The first table to name a source has it.
+func entriesByFolder(from *config.Config) (map[string][]*entry, error) {
+	type claim struct {
+		folder, source string
+		output         config.Output
+	}
+	claimed := map[claim]bool{}
+	entries := map[string][]*entry{}
+	for _, kernel := range from.Kernels {
+		parts := map[string]*entry{}
+		partFor := func(sourceFolder string) (*entry, string) {
+			folder := cmp.Or(kernel.Package, sourceFolder)
+			if parts[folder] == nil {
+				parts[folder] = &entry{Kernel: kernel, from: from}
+				dir := physical(filepath.Join(from.Dir(), folder))
+				entries[dir] = append(entries[dir], parts[folder])
+			}
+			return parts[folder], folder
+		}
+		for _, glob := range kernel.Sources {
+			sources, err := doublestar.Glob(os.DirFS(from.Dir()), glob, doublestar.WithFilesOnly())
+			if err != nil {
+				return nil, fmt.Errorf("%s: sources: %q: %w", kernel.At, glob, err)
+			}
+			if len(sources) == 0 {
+				base, _ := doublestar.SplitPattern(glob)
+				part, _ := partFor(base)
+				part.unmatched = glob
+			}
+			slices.Sort(sources)
+			for _, source := range sources {
+				if isEditorFile(source) {
+					continue
+				}
+				if part, folder := partFor(path.Dir(source)); !claimed[claim{folder, source, kernel.Output}] {
+					claimed[claim{folder, source, kernel.Output}] = true
+					part.sources = append(part.sources, source)
+				}
+			}
+		}
+	}
+	return entries, nil
+}
+
+// isEditorFile tells files such as .#kernel.cu and ._kernel.cu, which a shell's * would not match.
+func isEditorFile(source string) bool { return strings.HasPrefix(path.Base(source), ".") }
+
+// check reports sources that are missing, or that nvcc cannot be given.
+func (e *entry) check() error {
+	if e.unmatched != "" {
+		return fmt.Errorf("%s: no file matches %q\n  fix: correct sources; they are relative to %s", e.At, e.unmatched, text.Printable(e.from.Dir()))
+	}
+	for _, source := range e.sources {
+		// nvcc puts names into shell commands, where a dependency's $(name) would run.
+		if strings.ContainsAny(source, "$`\"\\\n") || strings.Contains(path.Base(source), ",") {
+			return fmt.Errorf("%s: nvcc cannot compile %s, since its name has one of $ ` \" \\ ,\n  fix: rename it", e.At, text.Printable(source))
+		}
+	}
+	return nil
+}
+
+func physical(dir string) string {
+	if resolved, err := filepath.EvalSymlinks(dir); err == nil {
+		return resolved
+	}
+	return dir
+}
+
+// display returns a path as short as the working folder allows.
+func display(path string) string {
+	if dir, err := os.Getwd(); err == nil {
+		if short, err := filepath.Rel(dir, path); err == nil && len(short) < len(path) {
+			path = short
+		}
+	}
+	return text.Printable(path)
+}

@@ -1,0 +1,172 @@
+package gobuild
+
+import (
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+
+	"github.com/gogpu/gogpu/internal/config"
+	"github.com/gogpu/gogpu/internal/gobuild/glue"
+	"github.com/gogpu/gogpu/internal/gobuild/gocmd"
+)
+
+// A kernelPackage is a package of the build that has kernels.
+type kernelPackage struct {
+	*gocmd.Package
+	linked, embedded []*entry
+}
+
+// A finder works out which [[kernel]] tables apply to a package.
+type finder struct {
+	main    *config.Config
+	entries map[string]map[string][]*entry // by gpu.toml, then by folder
+	nearest map[string]string              // folder: the gpu.toml in or above it
+}
+
+// findMain returns the gpu.toml whose fleet the build is for: the one named or
+// found from the working folder, or else that of the packages to build.
+func findMain(explicit string, packages []*gocmd.Package) (*config.Config, error) {
+	main, err := config.Find(config.Search{Explicit: explicit})
+	if err != nil || main.Path != "" {
+		return main, err
+	}
+	f := finder{nearest: map[string]string{}}
+	for _, pkg := range packages {
+		if pkg.DepOnly {
+			continue
+		}
+		path := f.configAbove(pkg.Dir, limitOf(pkg))
+		switch {
+		case path == "" || path == main.Path:
+		case main.Path != "":
+			return nil, fmt.Errorf("one build has one fleet, and these packages have %s and %s\n  fix: build them one by one, or choose with --config",
+				display(main.Path), display(path))
+		default:
+			if main, err = config.Read(path); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return main, nil
+}
+
+// findKernels returns the packages that have kernels. Those of a package come
+// from the main gpu.toml if it has any for it, or else from the package's own.
+func findKernels(main *config.Config, packages []*gocmd.Package) ([]*kernelPackage, error) {
+	declared, err := checkedEntries(main)
+	if err != nil {
+		return nil, err
+	}
+	f := finder{main: main, entries: map[string]map[string][]*entry{main.Path: declared}, nearest: map[string]string{}}
+	var found []*kernelPackage
+	for _, pkg := range packages {
+		entries, err := f.entriesOf(pkg)
+		if err != nil {
+			return nil, err
+		}
+		kernels := &kernelPackage{Package: pkg}
+		for _, e := range entries {
+			// Without cgo files, as under other build tags, nothing can call linked code.
+			if e.Output == config.OutputLink && !pkg.UsesCgo() {
+				continue
+			}
+			if err := f.admit(kernels, e); err != nil {
+				return nil, err
+			}
+		}
+		if len(kernels.linked)+len(kernels.embedded) > 0 {
+			found = append(found, kernels)
+		}
+	}
+	return found, nil
+}
+
+// checkedEntries is entriesByFolder for the user's own gpu.toml, where a slip
+// in any table is worth reporting.
+func checkedEntries(main *config.Config) (map[string][]*entry, error) {
+	entries, err := entriesByFolder(main)
+	for _, dir := range slices.Sorted(maps.Keys(entries)) {
+		for _, e := range entries[dir] {
+			if err := e.check(); err != nil {
+				return nil, err
+			}
+			if !exists(dir) {
+				return nil, fmt.Errorf("%s: there is no folder %s\n  fix: set package to the Go package's folder, relative to gpu.toml", e.At, display(dir))
+			}
+		}
+	}
+	return entries, err
+}
+
+func (f *finder) entriesOf(pkg *gocmd.Package) ([]*entry, error) {
+	if len(f.main.Kernels) > 0 && (!pkg.Downloaded() || within(f.main.Dir(), pkg.Dir)) {
+		if entries := f.entries[f.main.Path][physical(pkg.Dir)]; len(entries) > 0 {
+			return entries, nil
+		}
+	}
+	if !pkg.UsesCgo() && !slices.Contains(pkg.GoFiles, glue.EmbedFile) {
+		return nil, nil
+	}
+	path := f.configAbove(pkg.Dir, limitOf(pkg))
+	if path == "" {
+		return nil, nil
+	}
+	if _, known := f.entries[path]; !known {
+		own, err := config.ReadKernels(path)
+		if err != nil {
+			return nil, fmt.Errorf("kernels of %s: %w", pkg.ImportPath, err)
+		}
+		if f.entries[path], err = entriesByFolder(own); err != nil {
+			return nil, err
+		}
+	}
+	return f.entries[path][physical(pkg.Dir)], nil
+}
+
+func (f *finder) admit(pkg *kernelPackage, e *entry) error {
+	if e.Output != config.OutputLink {
+		pkg.embedded = append(pkg.embedded, e)
+		return nil
+	}
+	if pkg.Vendored() && e.unmatched != "" {
+		return fmt.Errorf("the kernels of %s are not in the vendor folder: no file matches %q (%s)\n  %s", pkg.ImportPath, e.unmatched, e.At, vendorAdvice)
+	}
+	switch {
+	case pkg.Vendored():
+		e.advice = "if a header of " + pkg.ImportPath + " is missing:\n  " + vendorAdvice
+	case e.from != f.main:
+		e.advice = "the kernels of " + pkg.ImportPath + " are built for your fleet, not by the targets and rules of its own gpu.toml\n" +
+			`  fix: if a file is meant for some GPUs only, add a [[rule]] with files = ["**/NAME.cu"] to yours`
+	}
+	if len(e.sources) > 0 {
+		pkg.linked = append(pkg.linked, e)
+	}
+	return e.check()
+}
+
+const vendorAdvice = "go mod vendor copies only the folders of imported Go packages\n  fix: build with -mod=mod, or copy the module's other folders into vendor"
+
+// limitOf returns the folder above which a package's gpu.toml cannot be, or ""
+// for the root of its repository.
+func limitOf(pkg *gocmd.Package) string {
+	if pkg.Downloaded() {
+		return pkg.Root()
+	}
+	return ""
+}
+
+func (f *finder) configAbove(dir, limit string) string {
+	path, known := f.nearest[dir]
+	if known {
+		return path
+	}
+	if path = filepath.Join(dir, config.FileName); !exists(path) {
+		path = ""
+		if parent := filepath.Dir(dir); dir != limit && parent != dir && !exists(filepath.Join(dir, ".git")) {
+			path = f.configAbove(parent, limit)
+		}
+	}
+	f.nearest[dir] = path
+	return path
+}

@@ -1,0 +1,112 @@
+// Package glue writes and reads the Go files that go with generated kernels.
+// Each embeds or links its outputs, and records what they were made from, so
+// that they can be checked without a toolkit.
+package glue
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"text/template"
+
+	"github.com/gogpu/gogpu/templates"
+)
+
+// format is the version of the records. Users commit them, so a change needs a new one.
+const format = 1
+
+// EmbedFile names the file that embeds a package's fatbins and PTX.
+const EmbedFile = "kernels_gogpu.go"
+
+// LinkFiles names a package's .syso and the file with its link flags. The
+// go command takes both only for that system.
+func LinkFiles(goarch string) (syso, goFile string) {
+	base := "kernels_gogpu_linux_" + goarch
+	return base + ".syso", base + ".go"
+}
+
+// A Record describes one output.
+type Record struct {
+	File   string `json:"file"`
+	Source string `json:"source"` // the first, relative to gpu.toml
+
+	// These are digests: of the output, of its sources and flags, and of its targets.
+	Content string `json:"content"`
+	Inputs  string `json:"inputs"`
+	Fleet   string `json:"fleet"`
+
+	// Headers are inputs that only the compiler can find, being named by macros.
+	Headers []string `json:"headers,omitempty"`
+
+	// LDFlags link a .syso.
+	LDFlags string `json:"ldflags,omitempty"`
+}
+
+// JSON returns the record as one line.
+func (r Record) JSON() (string, error) {
+	line, err := json.Marshal(r)
+	// Go allows a byte order mark only at the start of a file.
+	return strings.ReplaceAll(string(line), "\uFEFF", `\ufeff`), err
+}
+
+// Type returns the Go type of the variable that embeds the output.
+func (r Record) Type() string {
+	if filepath.Ext(r.File) == ".ptx" {
+		return "string"
+	}
+	return "[]byte"
+}
+
+// Read returns the records in a generated file, and none if there is no such file.
+func Read(path string) ([]Record, error) {
+	content, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	var records []Record
+	version := 0
+	for line := range strings.Lines(string(content)) {
+		var record Record
+		switch key, value, _ := strings.Cut(strings.TrimSpace(line), " "); key {
+		case "//gogpu:format":
+			version, _ = strconv.Atoi(value)
+		case "//gogpu:output":
+			// A damaged record is as good as none: its output is out of date.
+			if json.Unmarshal([]byte(value), &record) == nil && filepath.IsLocal(record.File) && record.File == filepath.Base(record.File) {
+				records = append(records, record)
+			}
+		}
+	}
+	switch {
+	case version == 0:
+		return nil, fmt.Errorf("%s was not written by gogpu generate, which needs that name\n  fix: rename or remove it", path)
+	case version > format:
+		return nil, fmt.Errorf("%s was written by a newer gogpu (format %d)\n  fix: update gogpu", path, version)
+	}
+	return records, nil
+}
+
+// Render returns the content of the generated file at path.
+func Render(path string, records []Record) ([]byte, error) {
+	pkg := ReadPackage(filepath.Dir(path))
+	file := struct {
+		Format              int
+		Package, Constraint string
+		Embeds              bool
+		Records             []Record
+	}{Format: format, Package: pkg.Name, Embeds: filepath.Base(path) == EmbedFile, Records: records}
+	if !file.Embeds {
+		file.Constraint = pkg.CgoConstraint
+	}
+	var content strings.Builder
+	err := template.Must(template.New("glue").Parse(templates.GoGlue)).Execute(&content, file)
+	return []byte(content.String()), err
+}

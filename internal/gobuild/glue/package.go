@@ -1,0 +1,72 @@
+package glue
+
+import (
+	"cmp"
+	"go/ast"
+	"go/build/constraint"
+	"go/parser"
+	"go/token"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// A Package is what a folder's own Go files say, whatever the build tags.
+type Package struct {
+	Name string
+
+	// CgoConstraint holds when some cgo file is built. It is empty if one always is.
+	CgoConstraint string
+
+	// SharedRuntime tells that a #cgo line asks for -lcudart.
+	SharedRuntime bool
+}
+
+// ReadPackage reads the Go files in dir, other than tests and gogpu's own.
+func ReadPackage(dir string) Package {
+	var pkg Package
+	var conditions []string
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		name := entry.Name()
+		if filepath.Ext(name) != ".go" || strings.HasSuffix(name, "_test.go") || strings.HasPrefix(name, "kernels_gogpu") || name[0] == '.' || name[0] == '_' {
+			continue
+		}
+		file, err := parser.ParseFile(token.NewFileSet(), filepath.Join(dir, name), nil, parser.ImportsOnly|parser.ParseComments)
+		if err != nil {
+			continue
+		}
+		condition := conditionOf(file)
+		if condition == "ignore" {
+			continue
+		}
+		// A generator under a tag of its own may stand beside a library.
+		if pkg.Name == "" || pkg.Name == "main" {
+			pkg.Name = file.Name.Name
+		}
+		if slices.ContainsFunc(file.Imports, func(spec *ast.ImportSpec) bool { return spec.Path.Value == `"C"` }) {
+			conditions = append(conditions, condition)
+			pkg.SharedRuntime = pkg.SharedRuntime || slices.ContainsFunc(file.Comments, func(group *ast.CommentGroup) bool {
+				return slices.Contains(strings.Fields(group.Text()), "-lcudart")
+			})
+		}
+	}
+	pkg.Name = cmp.Or(pkg.Name, packageNameFor(dir))
+	slices.Sort(conditions)
+	if either, err := constraint.Parse("//go:build (" + strings.Join(slices.Compact(conditions), ") || (") + ")"); err == nil {
+		pkg.CgoConstraint = either.String()
+	}
+	return pkg
+}
+
+func conditionOf(file *ast.File) string {
+	for _, group := range file.Comments {
+		for _, comment := range group.List {
+			if condition, ok := strings.CutPrefix(comment.Text, "//go:build "); ok && comment.Pos() < file.Package {
+				return strings.TrimSpace(condition)
+			}
+		}
+	}
+	return ""
+}

@@ -1,0 +1,98 @@
+// Package gobuild runs the go command on packages that have CUDA kernels.
+//
+// It lists the build's packages, compiles their kernels into a cache, and hands
+// the objects to Go's linker through -toolexec. Nothing is written into the
+// source tree, except by generate.
+package gobuild
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"syscall"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/gogpu/gogpu/internal/gobuild/gocmd"
+	"github.com/gogpu/gogpu/internal/gobuild/objcache"
+	"github.com/gogpu/gogpu/internal/guard"
+	"github.com/gogpu/gogpu/internal/wrap"
+)
+
+// A session is one run of the go command.
+type session struct {
+	line     *gocmd.Line
+	env      gocmd.Env
+	packages []*gocmd.Package
+
+	cache   *objcache.Cache
+	console *console
+
+	// guard removes the temporary files and stops the go command, even after SIGKILL.
+	guard *guard.Guard
+}
+
+// Run carries out a go command line. If the go command or nvcc fails, the error
+// is a [wrap.Exit]. A failed check is reported, and gives [wrap.ErrUnverified].
+func Run(ctx context.Context, line *gocmd.Line) error {
+	if line.Dir != "" {
+		if err := os.Chdir(line.Dir); err != nil {
+			return fmt.Errorf("-C: %w", err)
+		}
+	}
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	defer onSignals(func(received syscall.Signal) { cancel(killedBy(received)) })()
+
+	s := &session{line: line, cache: objcache.Open(), console: newConsole(os.Stderr), guard: guard.Start(nil, nil)}
+	defer s.guard.Finish()
+	err := s.run(ctx)
+	if _, ended := errors.AsType[wrap.Exit](err); err != nil && !ended && ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	if failure, ok := errors.AsType[*gocmd.Failure](err); ok {
+		s.console.printf("%s", failure.Message)
+		return wrap.Exit{Status: failure.Status}
+	}
+	return err
+}
+
+func (s *session) run(ctx context.Context) error {
+	if err := s.askGo(ctx); err != nil {
+		return err
+	}
+	main, err := findMain(s.line.Config, s.packages)
+	if err != nil {
+		return err
+	}
+	if s.line.Verb == gocmd.Generate {
+		return s.generate(ctx, main)
+	}
+	return s.build(ctx, main)
+}
+
+// askGo learns the go command's settings and the build's packages.
+func (s *session) askGo(ctx context.Context) error {
+	var group errgroup.Group
+	group.Go(func() (err error) {
+		s.env, err = gocmd.ReadEnv(ctx)
+		return err
+	})
+	group.Go(func() (err error) {
+		s.packages, err = s.line.List(ctx, s.console)
+		return err
+	})
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	return s.line.SetGOFLAGS(s.env.Flags)
+}
+
+// runGo runs the go command, with more variables in its environment.
+func (s *session) runGo(ctx context.Context, toolexec string, env ...string) error {
+	cmd := attached("go", s.line.Args(toolexec)...)
+	cmd.Env = slices.Concat(os.Environ(), env, []string{s.guard.Env()})
+	return passThrough(ctx, cmd)
+}

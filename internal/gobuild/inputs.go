@@ -1,0 +1,145 @@
+package gobuild
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/gogpu/gogpu/internal/cmdline"
+	"github.com/gogpu/gogpu/internal/gobuild/objcache"
+)
+
+// The options of nvcc that bear on what a compile reads.
+const (
+	includePath   cmdline.Option = "include-path"
+	systemInclude cmdline.Option = "system-include"
+	preInclude    cmdline.Option = "pre-include"
+	hostCompiler  cmdline.Option = "compiler-bindir"
+	hostDebug     cmdline.Option = "debug"
+	deviceDebug   cmdline.Option = "device-debug"
+	lineInfo      cmdline.Option = "generate-line-info"
+)
+
+// unit says where the headers of some sources are, given an environment.
+func (e *entry) unit(getenv func(string) string, sources ...string) objcache.Unit {
+	line := cmdline.Parse(e.Flags.Value, e.from.Dir(), getenv)
+	unit := objcache.Unit{Dir: line.Dir, Sources: slices.Clone(sources)}
+	for _, list := range line.Values(includePath, systemInclude) {
+		unit.IncludeDirs = append(unit.IncludeDirs, cmdline.SplitList(list)...)
+	}
+	for _, list := range line.Values(preInclude) {
+		for _, header := range cmdline.SplitList(list) {
+			unit.Sources = append(unit.Sources, header)
+			for _, dir := range unit.IncludeDirs {
+				unit.Sources = append(unit.Sources, filepath.Join(dir, header))
+			}
+		}
+	}
+	return unit
+}
+
+func (t *task) unit() objcache.Unit {
+	if t.source == "" {
+		return objcache.Unit{Dir: t.entry.from.Dir()}
+	}
+	return t.entry.unit(os.Getenv, t.source)
+}
+
+// settings returns all that decides a task's output, other than its source files.
+func (c *compiler) settings(t *task) []string {
+	plan := c.plans[t.scope.Rule]
+	settings := slices.Concat(plan.Args(), []string{t.source, string(t.scope.CallerArchs.Value)})
+	// The wrapper proves PTX for the GPUs that depend on it, so these count even where the plan is the same.
+	var served []string
+	for _, service := range plan.Served {
+		served = append(served, service.Target.Arch.String())
+	}
+	slices.Sort(served)
+	settings = append(settings, slices.Compact(served)...)
+
+	line := cmdline.Parse(t.flags, t.entry.from.Dir(), os.Getenv)
+	for argument := range line.All() {
+		settings = append(settings, string(argument.Option), argument.Value)
+	}
+	settings = append(settings, t.flags...)
+	if line.Has(hostDebug, deviceDebug, lineInfo) {
+		settings = append(settings, line.Dir) // debug information names it
+	}
+	for _, name := range []string{"NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "INCLUDES", "PTXAS_FLAGS", "CUDAFE_FLAGS"} {
+		settings = append(settings, os.Getenv(name))
+	}
+	for _, input := range t.inputs {
+		settings = append(settings, input.object.Sum)
+	}
+	return append(settings, c.identity(cmp.Or(line.Value(hostCompiler), os.Getenv("NVCC_CCBIN")))...)
+}
+
+// identity tells apart toolkits and host compilers, without starting either.
+func (c *compiler) identity(ccbin string) []string {
+	programs := []string{c.toolkit.NVCC, c.toolkit.PTXAS, filepath.Join(filepath.Dir(c.toolkit.NVCC), "nvcc.profile")}
+	// nvcc looks in its own folder before PATH.
+	for _, name := range []string{"gcc", "g++"} {
+		programs = append(programs, name, filepath.Join(filepath.Dir(c.toolkit.NVCC), name), filepath.Join(ccbin, name))
+	}
+	identity := []string{c.toolkit.Release, c.toolkit.Root, ccbin}
+	for _, program := range distinct(append(programs, ccbin)) {
+		if path, err := exec.LookPath(program); err == nil {
+			program = path
+		}
+		identity = append(identity, c.cache.ProgramSum(program))
+	}
+	return identity
+}
+
+// readDepFile returns the prerequisites in nvcc's dependency file, which has
+// one on each line and escapes only spaces.
+func readDepFile(path string) ([]string, error) {
+	content, err := os.ReadFile(path)
+	if err != nil {
+		return nil, fmt.Errorf("nvcc did not list the headers that it read: %w", err)
+	}
+	rule, _, _ := strings.Cut(strings.ReplaceAll(string(content), "\\\n", " "), "\n")
+	_, list, _ := strings.Cut(rule, ": ")
+	files := strings.Fields(strings.ReplaceAll(list, `\ `, "\x00"))
+	for i, file := range files {
+		files[i] = strings.ReplaceAll(file, "\x00", " ")
+	}
+	return files, nil
+}
+
+// reword makes a compile's messages name the user's files: the source in place
+// of a temporary output, and paths that lead there from the working folder.
+func (t *task) reword(messages, output string) string {
+	names := []string{output, t.name()}
+	for _, input := range t.inputs {
+		names = append(names, input.object.Path, input.name())
+	}
+	var reworded strings.Builder
+	for line := range strings.Lines(strings.NewReplacer(names...).Replace(messages)) {
+		if end := strings.IndexAny(line, "(:"); end > 0 && !filepath.IsAbs(line) && line[end+1:] != "" && '0' <= line[end+1] && line[end+1] <= '9' {
+			if path := t.entry.abs(line[:end]); exists(path) {
+				line = display(path) + line[end:]
+			}
+		}
+		reworded.WriteString(line)
+	}
+	return reworded.String()
+}
+
+// libraryDirs returns the folders that an entry's flags name with -L.
+func (e *entry) libraryDirs() []string {
+	line := cmdline.Parse(e.Flags.Value, e.from.Dir(), noEnvironment)
+	var dirs []string
+	for _, list := range line.Values(cmdline.LibraryPath) {
+		for _, dir := range cmdline.SplitList(list) {
+			dirs = append(dirs, line.Resolve(dir))
+		}
+	}
+	return dirs
+}
+
+func noEnvironment(string) string { return "" }

@@ -1,0 +1,95 @@
+package gobuild
+
+import (
+	"context"
+	"io"
+	"slices"
+
+	"github.com/gogpu/gogpu/internal/config"
+	"github.com/gogpu/gogpu/internal/fatbin"
+	"github.com/gogpu/gogpu/internal/fleet"
+	"github.com/gogpu/gogpu/internal/load"
+	"github.com/gogpu/gogpu/internal/report"
+	"github.com/gogpu/gogpu/internal/verify"
+	"github.com/gogpu/gogpu/internal/wrap"
+)
+
+// startLoader returns nil when gpu.toml turns the load check off.
+func startLoader(f *fleet.Fleet) (loader *load.Checker, stop func()) {
+	if f.Config.Verify.Load.Value == config.LoadOff {
+		return nil, func() {}
+	}
+	loader = load.Start(f.Machine())
+	return loader, loader.Close
+}
+
+// judge verifies a file as a build does. A fix that is not empty replaces the
+// verifier's, which speaks of nvcc's flags.
+func judge(ctx context.Context, file *fatbin.File, options verify.Options, fix string) (*verify.Result, error) {
+	// The plan has warned of JIT, or the user has asked for PTX.
+	options.Building, options.QuietJIT = true, true
+	result, err := verify.Judge(ctx, file, options)
+	if err != nil {
+		return nil, err
+	}
+	for i := range result.Targets {
+		if fix != "" {
+			result.Targets[i].Fix = fix
+		}
+	}
+	return result, nil
+}
+
+// conclude prints a result's problems.
+func conclude(out io.Writer, result *verify.Result) error {
+	report.Problems(out, result)
+	if !result.OK() {
+		return wrap.ErrUnverified
+	}
+	return nil
+}
+
+// judgeCached verifies the objects that came from the cache; the wrapper has
+// verified the others. This cannot be left to the link, which the go command
+// skips for an up-to-date program or a cached test.
+func (c *compiler) judgeCached(ctx context.Context, pkg *kernelPackage, tasks []*task, loader *load.Checker) error {
+	// Relocatable objects are judged together with their device link.
+	linkIsCached := slices.ContainsFunc(tasks, func(t *task) bool { return t.source == "" && !t.compiled })
+	var rules []*config.Rule
+	groups := map[*config.Rule][]*task{}
+	for _, t := range tasks {
+		if t.entry.RDC && !linkIsCached || !t.entry.RDC && t.compiled {
+			continue
+		}
+		if groups[t.scope.Rule] == nil {
+			rules = append(rules, t.scope.Rule)
+		}
+		groups[t.scope.Rule] = append(groups[t.scope.Rule], t)
+	}
+	for _, rule := range rules {
+		if err := c.judgeTogether(ctx, pkg.ImportPath, groups[rule], loader); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *compiler) judgeTogether(ctx context.Context, name string, tasks []*task, loader *load.Checker) error {
+	together := &fatbin.File{Path: name, Format: fatbin.Archive}
+	for _, t := range tasks {
+		file, err := fatbin.Open(t.object.Path)
+		if err != nil {
+			return err
+		}
+		defer func() { _ = file.Close() }()
+		for _, module := range file.Modules {
+			module.Member = t.name()
+		}
+		together.Modules = append(together.Modules, file.Modules...)
+	}
+	result, err := judge(ctx, together, verify.Options{Fleet: c.fleet, Targets: c.served(tasks[0].scope), Loader: loader}, "")
+	if err != nil {
+		return err
+	}
+	return conclude(c.console, result)
+}

@@ -1,0 +1,248 @@
+package gobuild
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/gogpu/gogpu/gencode"
+	"github.com/gogpu/gogpu/internal/fatbin"
+	"github.com/gogpu/gogpu/internal/fleet"
+	"github.com/gogpu/gogpu/internal/gobuild/gocmd"
+	"github.com/gogpu/gogpu/internal/verify"
+)
+
+// systemLibs are what nvcc's output and the static runtime need. Go links with
+// the C compiler, which does not add them.
+const systemLibs = "-lstdc++ -lm -ldl -lrt -lpthread"
+
+// A program is the output of one run of Go's linker.
+type program struct {
+	spec     *linkSpec
+	call     gocmd.LinkCall
+	packages []cgoPackage
+}
+
+func newProgram(spec *linkSpec, call gocmd.LinkCall) (*program, error) {
+	p := &program{spec: spec, call: call}
+	paths, err := call.Packages()
+	for _, path := range distinct(paths) {
+		if pkg := spec.Packages[path]; pkg != nil {
+			p.packages = append(p.packages, *pkg)
+		}
+	}
+	return p, err
+}
+
+// objects returns the program's kernels. A source that serves two of its packages counts once.
+func (p *program) objects() []linkedObject {
+	var objects []linkedObject
+	seen := map[string]bool{}
+	for _, pkg := range p.packages {
+		for _, object := range pkg.Objects {
+			if !seen[object.Sum] {
+				objects, seen[object.Sum] = append(objects, object), true
+			}
+		}
+	}
+	return objects
+}
+
+func (p *program) isArchive() bool { return p.call.Value("buildmode") == "c-archive" }
+
+// command returns the linker's command line with the kernels and the toolkit in it.
+func (p *program) command() (gocmd.LinkCall, error) {
+	if p.isArchive() || len(p.packages) == 0 || len(p.spec.LibDirs)+len(p.objects()) == 0 {
+		return p.call, nil
+	}
+	first, last := p.hostArguments()
+	// The host linker gets -extld's words before the #cgo flags, and -extldflags
+	// after them. Coming first, fresh objects win over an old archive named there.
+	file := filepath.Join(p.call.WorkDir(), "gogpu.args")
+	if err := os.WriteFile(file, responseFile(first), 0o600); err != nil {
+		return nil, err
+	}
+	call, err := p.call.Extend("extld", "@"+file)
+	if err != nil {
+		return nil, err
+	}
+	if len(p.objects()) > 0 && call.Value("linkmode") == "" {
+		call = slices.Insert(call, 1, "-linkmode=external")
+	}
+	return call.Extend("extldflags", last...)
+}
+
+// hostArguments returns what goes before and after the packages' own flags.
+func (p *program) hostArguments() (first, last []string) {
+	own, _ := gocmd.Split(p.call.Value("extldflags"))
+	own = append(own, p.spec.LDFlags...)
+	dirs := slices.Clone(p.spec.LibDirs)
+	var libs []string
+	for _, pkg := range p.packages {
+		own, dirs = append(own, pkg.LDFlags...), append(dirs, pkg.LibDirs...)
+		for _, lib := range pkg.Libs {
+			libs = append(libs, "-l"+lib)
+		}
+	}
+	dirs = distinct(dirs)
+	for _, dir := range dirs {
+		first = append(first, "-L"+dir)
+	}
+	if objects := p.objects(); len(objects) > 0 {
+		for _, object := range objects {
+			first = append(first, object.Path)
+		}
+		runtime := "-lcudart_static"
+		if p.spec.SharedRuntime || slices.Contains(own, "-lcudart") || slices.Contains(libs, "-lcudart") {
+			runtime = "-lcudart"
+		}
+		first = append(first, runtime)
+		if slices.ContainsFunc(objects, func(o linkedObject) bool { return o.Source == "" }) {
+			libs = append(libs, "-lcudadevrt")
+		}
+		last = slices.Concat(libs, []string{runtime}, strings.Fields(systemLibs))
+	}
+	last = append(last, runPaths(dirs, slices.Concat(own, last))...)
+	// The stubs come last, and never into a run path: they only stand in for the driver at link time.
+	if p.spec.StubsDir != "" {
+		last = append(last, "-L"+p.spec.StubsDir)
+	}
+	return first, last
+}
+
+// runPaths lets the program find the shared libraries that it is linked with.
+// The new kind of run path yields to LD_LIBRARY_PATH.
+func runPaths(dirs, flags []string) []string {
+	var paths []string
+	for _, dir := range dirs {
+		needed := slices.ContainsFunc(flags, func(flag string) bool {
+			name, isLib := strings.CutPrefix(flag, "-l")
+			return isLib && exists(filepath.Join(dir, "lib"+name+".so"))
+		})
+		if needed && filepath.Base(dir) != "stubs" {
+			paths = append(paths, "-Wl,--enable-new-dtags", "-Xlinker", "-rpath", "-Xlinker", dir)
+		}
+	}
+	return paths
+}
+
+// responseFile writes arguments as gcc and clang read them from an @file.
+func responseFile(args []string) []byte {
+	var content []byte
+	escaper := strings.NewReplacer(`\`, `\\`, `"`, `\"`)
+	for _, arg := range args {
+		content = fmt.Appendf(content, "\"%s\"\n", escaper.Replace(arg))
+	}
+	return content
+}
+
+// finish completes and verifies the linker's output. That is still in the go
+// command's temporary folder, so a failure leaves nothing behind or running.
+func (p *program) finish(ctx context.Context) error {
+	objects := p.objects()
+	if len(objects) == 0 {
+		return nil
+	}
+	if p.isArchive() {
+		var paths []string
+		for _, object := range objects {
+			paths = append(paths, object.Path)
+		}
+		if err := runAR(ctx, p.spec.AR, "", slices.Concat([]string{"qcsD", p.call.Value("o")}, paths)...); err != nil {
+			return err
+		}
+	}
+	return p.verify(ctx)
+}
+
+func runAR(ctx context.Context, ar []string, dir string, args ...string) error {
+	cmd := exec.CommandContext(ctx, ar[0], slices.Concat(ar[1:], args)...)
+	cmd.Dir = dir
+	if output, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("%s: %w\n  %s", ar[0], err, strings.TrimSpace(string(output)))
+	}
+	return nil
+}
+
+func (p *program) verify(ctx context.Context) error {
+	f, err := fleet.Load(ctx, fleet.Options{Search: p.spec.Search})
+	if err != nil {
+		return err
+	}
+	loader, stop := startLoader(f)
+	defer stop()
+	file, err := fatbin.Open(p.call.Value("o"))
+	if err != nil {
+		return err
+	}
+	defer func() { _ = file.Close() }()
+	foreign, err := p.sortModules(file)
+	if err != nil {
+		return err
+	}
+	paths, _ := p.call.Packages()
+	file.Path = paths[0]
+	result, err := judge(ctx, file, verify.Options{
+		Fleet:   f,
+		Targets: slices.DeleteFunc(f.Targets(), func(t gencode.Target) bool { return t.Local && slices.Contains(p.spec.Unserved, t.Arch.Capability) }),
+		Foreign: func(module *fatbin.Module) bool { return foreign[module] },
+		Loader:  loader,
+	}, "")
+	if err != nil {
+		return err
+	}
+	return conclude(os.Stderr, result)
+}
+
+// sortModules names the file's modules after their sources, drops those that a
+// rule has settled, and returns those that are not gogpu's.
+func (p *program) sortModules(file *fatbin.File) (map[*fatbin.Module]bool, error) {
+	owners, err := ownersOf(p.objects())
+	if err != nil {
+		return nil, err
+	}
+	foreign := map[*fatbin.Module]bool{}
+	var kept []*fatbin.Module
+	for _, module := range file.Modules {
+		fingerprint, err := module.Fingerprint()
+		if err != nil {
+			return nil, err
+		}
+		owner, own := owners[fingerprint]
+		if !own {
+			foreign[module] = true
+		} else if owner.Source != "" {
+			module.Member = display(owner.Source)
+		}
+		if !owner.Ruled {
+			kept = append(kept, module)
+		}
+	}
+	file.Modules = kept
+	return foreign, nil
+}
+
+// ownersOf maps the fingerprints of modules to the objects that hold them.
+func ownersOf(objects []linkedObject) (map[string]linkedObject, error) {
+	owners := map[string]linkedObject{}
+	for _, object := range objects {
+		err := fatbin.Walk(object.Path, func(file *fatbin.File) error {
+			for _, module := range file.Modules {
+				fingerprint, err := module.Fingerprint()
+				if err != nil {
+					return err
+				}
+				owners[fingerprint] = object
+			}
+			return nil
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return owners, nil
+}

@@ -1,0 +1,220 @@
+package gobuild
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/gogpu/gogpu/gencode"
+	"github.com/gogpu/gogpu/internal/cache"
+	"github.com/gogpu/gogpu/internal/config"
+	"github.com/gogpu/gogpu/internal/fatbin"
+	"github.com/gogpu/gogpu/internal/fleet"
+	"github.com/gogpu/gogpu/internal/gobuild/glue"
+	"github.com/gogpu/gogpu/internal/gobuild/objcache"
+	"github.com/gogpu/gogpu/internal/load"
+	"github.com/gogpu/gogpu/internal/verify"
+	"github.com/gogpu/gogpu/internal/wrap"
+)
+
+// A product is a fatbin, PTX file or .syso that generate writes into a package.
+type product struct {
+	path string
+
+	// entries hold just the sources that go into it.
+	entries []*entry
+
+	// record is what the package says of it, and is zero if it was never written.
+	record glue.Record
+}
+
+// A bundle is a generated Go file with the products that it describes.
+type bundle struct {
+	path     string
+	products []*product
+
+	// leftovers were generated for entries that are gone.
+	leftovers []glue.Record
+}
+
+// readBundle pairs the products that a package should have with its records.
+func readBundle(path string, products []*product) (*bundle, error) {
+	records, err := glue.Read(path)
+	unclaimed := map[string]glue.Record{}
+	for _, record := range records {
+		unclaimed[record.File] = record
+	}
+	for _, p := range products {
+		p.record = unclaimed[filepath.Base(p.path)]
+		delete(unclaimed, filepath.Base(p.path))
+	}
+	return &bundle{path: path, products: products, leftovers: slices.Collect(maps.Values(unclaimed))}, err
+}
+
+// embedBundle has a product for each source, except that relocatable sources make one fatbin.
+func embedBundle(dir string, entries []*entry) (*bundle, error) {
+	var products []*product
+	taken := map[string]string{}
+	for _, e := range entries {
+		size := 1
+		switch {
+		case e.Output == config.OutputLink:
+			continue
+		case e.Output == config.OutputFatbin && e.RDC:
+			size = max(len(e.sources), 1)
+		}
+		for sources := range slices.Chunk(e.sources, size) {
+			file := glue.FileFor(sources[0], "."+string(e.Output))
+			// Module paths may not differ in case alone.
+			name := strings.ToLower(glue.Record{File: file}.Variable())
+			if other, clash := taken[name]; clash {
+				return nil, fmt.Errorf("%s: %q and %q would be embedded under one name\n  fix: rename one, or give them different packages", e.At, other, sources[0])
+			}
+			taken[name] = sources[0]
+			part := *e
+			part.sources = sources
+			products = append(products, &product{path: filepath.Join(dir, file), entries: []*entry{&part}})
+		}
+	}
+	return readBundle(filepath.Join(dir, glue.EmbedFile), products)
+}
+
+// sysoBundle has one product for all the entries that ask for a .syso.
+func sysoBundle(dir string, entries []*entry, goarch string) (*bundle, error) {
+	syso, goFile := glue.LinkFiles(goarch)
+	var products []*product
+	if entries = slices.DeleteFunc(slices.Clone(entries), func(e *entry) bool { return !e.Syso || len(e.sources) == 0 }); len(entries) > 0 {
+		products = []*product{{path: filepath.Join(dir, syso), entries: entries}}
+	}
+	return readBundle(filepath.Join(dir, goFile), products)
+}
+
+func (p *product) isSyso() bool { return p.entries[0].Syso }
+
+// inputsDigest sums up the product's sources, headers and flags. Whatever
+// differs between machines stays out: the environment, and absolute paths.
+func (p *product) inputsDigest(scanner *objcache.Scanner, headers []string) string {
+	var parts []string
+	for _, e := range p.entries {
+		files := scanner.Scan(e.unit(noEnvironment, slices.Concat(e.sources, headers)...))
+		maps.DeleteFunc(files, func(name, _ string) bool { return filepath.IsAbs(name) })
+		parts = append(parts, files.Digest(), fmt.Sprintf("%q %q %q %t", e.sources, e.Flags.Value, e.Libs, e.RDC))
+	}
+	if p.isSyso() && glue.ReadPackage(filepath.Dir(p.path)).SharedRuntime {
+		parts = append(parts, "shared runtime")
+	}
+	return cache.Key(parts...)
+}
+
+// fleetDigest sums up what the product is built for. Labels and order do not count.
+func (p *product) fleetDigest(f *fleet.Fleet) string {
+	build := f.Config.Build
+	parts := []string{fmt.Sprint(build.Optimize.Value, " ", build.Toolkit.Value)}
+	for _, e := range p.entries {
+		for _, source := range e.sources {
+			scope := f.ForSource(e.abs(source))
+			var targets []string
+			for _, t := range scope.Targets {
+				targets = append(targets, fmt.Sprintf("%s %s %s %t %s", t.Arch, t.Driver, t.CUDA, t.OS == gencode.Windows, t.Via))
+			}
+			slices.Sort(targets)
+			parts = append(parts, fmt.Sprint(slices.Compact(targets), scope.PTX.Value, scope.CallerArchs.Value))
+		}
+	}
+	return cache.Key(parts...)
+}
+
+func contentDigest(path string) string {
+	content, err := os.ReadFile(path)
+	switch {
+	case err != nil:
+		return ""
+	case filepath.Ext(path) == ".ptx":
+		return objcache.TextSum(content)
+	default:
+		return objcache.Sum(content)
+	}
+}
+
+// staleness says why the product does not match its sources, or returns "".
+func (p *product) staleness(scanner *objcache.Scanner) string {
+	switch content := contentDigest(p.path); {
+	case p.record.File == "" || content == "":
+		return "it has not been generated"
+	case content != p.record.Content:
+		return "it is not the file that was generated"
+	case p.inputsDigest(scanner, p.record.Headers) != p.record.Inputs:
+		return "its sources, headers or flags have changed"
+	}
+	return ""
+}
+
+func (s *session) reportStale(path, reason string) {
+	s.console.printf("gogpu: %s is out of date: %s\n  fix: run gogpu generate, and commit the result\n", display(path), reason)
+}
+
+// checkEmbedded makes sure that a build embeds current code that serves its
+// fleet. A build writes nothing into the source tree, so it cannot mend either.
+func (s *session) checkEmbedded(ctx context.Context, f *fleet.Fleet, pkg *kernelPackage, loader *load.Checker) error {
+	if len(pkg.embedded) == 0 {
+		return nil
+	}
+	b, err := embedBundle(pkg.Dir, pkg.embedded)
+	if err != nil {
+		return err
+	}
+	records := b.leftovers
+	for _, p := range b.products {
+		// A downloaded module may lack its sources, and its outputs are all that its users have.
+		if reason := p.staleness(&s.cache.Scanner); reason != "" && !pkg.Downloaded() {
+			s.reportStale(p.path, reason)
+			return wrap.ErrUnverified
+		}
+		if p.record.File != "" {
+			records = append(records, p.record)
+		}
+	}
+	fix := "declare that GPU in gpu.toml, and run gogpu generate"
+	if pkg.embedded[0].from.Path != f.Config.Path {
+		fix = "run gogpu generate for this fleet in a copy of " + pkg.ImportPath + ", and name the copy with replace in go.mod"
+	} else if f.Override() == "" && len(f.Declared) > 0 {
+		fix = "run gogpu generate"
+	}
+	for _, record := range records {
+		options := verify.Options{Fleet: f, Targets: f.ForSource(pkg.embedded[0].abs(record.Source)).Targets, Loader: loader}
+		if err := s.judgeGenerated(ctx, filepath.Join(pkg.Dir, record.File), options, fix); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// judgeGenerated verifies a product. It was not made for this machine's GPUs,
+// so they are only warned of, unless they are the whole fleet.
+func (s *session) judgeGenerated(ctx context.Context, path string, options verify.Options, fix string) error {
+	file, err := fatbin.Open(path)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = file.Close() }()
+	file.Path = display(path)
+	result, err := judge(ctx, file, options, fix)
+	if err != nil {
+		return err
+	}
+	declared := slices.DeleteFunc(slices.Clone(options.Targets), isLocal)
+	if !result.OK() && len(declared) > 0 && len(declared) < len(options.Targets) {
+		options.Targets = declared
+		if result, err = judge(ctx, file, options, fix); err != nil {
+			return err
+		}
+		if result.OK() {
+			s.console.warn([]string{file.Path + " does not load on a GPU of this machine; to serve it, declare it in gpu.toml and run gogpu generate"})
+		}
+	}
+	return conclude(s.console, result)
+}

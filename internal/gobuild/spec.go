@@ -1,0 +1,188 @@
+package gobuild
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/gogpu/gogpu/gencode"
+	"github.com/gogpu/gogpu/internal/cache"
+	"github.com/gogpu/gogpu/internal/config"
+	"github.com/gogpu/gogpu/internal/gobuild/gocmd"
+	"github.com/gogpu/gogpu/internal/gobuild/objcache"
+)
+
+// A linkSpec is what a build tells its -toolexec processes.
+type linkSpec struct {
+	// Toolexec is the user's own, which runs inside ours.
+	Toolexec []string
+
+	// Digest changes when programs must be linked and verified again. It is
+	// empty when the build has no kernels to link.
+	Digest string
+
+	// Packages are those with cgo, by import path.
+	Packages map[string]*cgoPackage
+
+	Search    config.Search // finds the build's gpu.toml
+	ConfigDir string
+	Unserved  []gencode.Capability // of local GPUs that the plan left out
+
+	LibDirs       []string
+	StubsDir      string
+	SharedRuntime bool
+	LDFlags       []string // CGO_LDFLAGS
+	AR            []string
+}
+
+// A cgoPackage is what the link needs to know of a package that calls C.
+type cgoPackage struct {
+	ImportPath, Dir, Root string
+	Downloaded, Vendored  bool
+	Files                 []string
+
+	LDFlags []string // of its #cgo lines
+
+	// These come from its [[kernel]] tables.
+	Libs, LibDirs []string
+	Objects       []linkedObject
+}
+
+// A linkedObject is a compiled kernel.
+type linkedObject struct {
+	Path, Sum string
+	Source    string // empty for a device link
+
+	// Ruled objects are for part of the fleet, and were judged for that part.
+	Ruled bool
+}
+
+func (s *session) newSpec(main *config.Config) (*linkSpec, error) {
+	spec := &linkSpec{Packages: map[string]*cgoPackage{}, Search: config.Search{Explicit: main.Path}}
+	if main.Path != "" {
+		spec.ConfigDir = main.Dir()
+	}
+	for _, pkg := range s.packages {
+		if !pkg.UsesCgo() {
+			continue
+		}
+		flags := slices.Clone(pkg.CgoLDFLAGS)
+		for _, name := range pkg.CgoPkgConfig {
+			// The toolkit's pkg-config files are named like cudart-12.4.
+			library, _, _ := strings.Cut(name, "-")
+			flags = append(flags, "-l"+library)
+		}
+		spec.Packages[pkg.ImportPath] = &cgoPackage{
+			ImportPath: pkg.ImportPath, Dir: pkg.Dir, Root: pkg.Root(),
+			Downloaded: pkg.Downloaded(), Vendored: pkg.Vendored(), Files: pkg.CgoFiles, LDFlags: flags,
+		}
+	}
+	var err error
+	if spec.Search.Dir, err = os.Getwd(); err != nil {
+		return nil, err
+	}
+	if spec.LDFlags, err = gocmd.Split(s.env.LDFlags); err != nil {
+		return nil, err
+	}
+	if spec.AR, err = gocmd.Split(s.env.AR); err != nil {
+		return nil, err
+	}
+	spec.Toolexec, err = gocmd.Split(s.line.Value("toolexec"))
+	return spec, err
+}
+
+func (p *cgoPackage) addKernels(entries []*entry, tasks []*task) {
+	for _, e := range entries {
+		p.Libs = append(p.Libs, e.Libs...)
+		p.LibDirs = append(p.LibDirs, e.libraryDirs()...)
+	}
+	for _, t := range tasks {
+		object := linkedObject{Path: t.object.Path, Sum: t.object.Sum, Ruled: t.scope.Rule != nil}
+		if t.source != "" {
+			object.Source = t.entry.abs(t.source)
+		}
+		p.Objects = append(p.Objects, object)
+	}
+}
+
+// seal completes the spec once the compiler has run.
+func (spec *linkSpec) seal(c *compiler) {
+	spec.SharedRuntime = c.needsSharedRuntime()
+	for _, target := range c.fleet.Local {
+		if !c.servesLocal(target) {
+			spec.Unserved = append(spec.Unserved, target.Arch.Capability)
+		}
+	}
+	// The go command sees neither the objects nor the libraries, nor the fleet that a link is judged for.
+	policy, _ := os.ReadFile(c.fleet.Config.Path)
+	parts := []string{"link 1", objcache.TextSum(policy), fmt.Sprint(c.fleet.Targets(), spec.SharedRuntime, spec.LibDirs, spec.StubsDir)}
+	libs := []string{"cudart_static"}
+	for _, path := range slices.Sorted(maps.Keys(spec.Packages)) {
+		pkg := spec.Packages[path]
+		for _, object := range pkg.Objects {
+			parts = append(parts, path, object.Sum)
+		}
+		parts = slices.Concat(parts, pkg.Libs, pkg.LibDirs)
+		libs = append(libs, pkg.Libs...)
+	}
+	spec.Digest = cache.Key(slices.Concat(parts, spec.stampArchives(libs))...)
+}
+
+// stampArchives notices a static library that was built again, which the go command does not.
+func (spec *linkSpec) stampArchives(libs []string) []string {
+	flags := slices.Clone(spec.LDFlags)
+	dirs := slices.Clone(spec.LibDirs)
+	for _, pkg := range spec.Packages {
+		flags, dirs = append(flags, pkg.LDFlags...), append(dirs, pkg.LibDirs...)
+	}
+	var archives []string
+	for _, flag := range flags {
+		if dir, ok := strings.CutPrefix(flag, "-L"); ok {
+			dirs = append(dirs, dir)
+		} else if lib, ok := strings.CutPrefix(flag, "-l"); ok {
+			libs = append(libs, lib)
+		} else if extension := filepath.Ext(flag); extension == ".a" || extension == ".o" {
+			archives = append(archives, flag)
+		}
+	}
+	for _, dir := range distinct(dirs) {
+		for _, lib := range distinct(libs) {
+			archives = append(archives, filepath.Join(dir, "lib"+lib+".a"))
+		}
+	}
+	var stamps []string
+	for _, archive := range slices.DeleteFunc(archives, func(path string) bool { return !exists(path) }) {
+		stamps = append(stamps, cache.Stamp(archive))
+	}
+	slices.Sort(stamps)
+	return stamps
+}
+
+// save writes the spec, and returns the -toolexec value that makes use of it.
+func (spec *linkSpec) save(path string) (string, error) {
+	self, err := os.Executable()
+	if err != nil {
+		return "", err
+	}
+	content, err := json.Marshal(spec)
+	if err != nil {
+		return "", err
+	}
+	if err := os.WriteFile(path, content, 0o600); err != nil {
+		return "", err
+	}
+	return gocmd.Join(self, ToolexecCommand, path)
+}
+
+func loadSpec(path string) (*linkSpec, error) {
+	content, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	spec := new(linkSpec)
+	return spec, json.Unmarshal(content, spec)
+}

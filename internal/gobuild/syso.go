@@ -1,0 +1,86 @@
+package gobuild
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/gogpu/gogpu/internal/gobuild/glue"
+	"github.com/gogpu/gogpu/internal/gobuild/gocmd"
+)
+
+// usualLibDir is where a user without gogpu most likely has CUDA's libraries.
+const usualLibDir = "/usr/local/cuda/lib64"
+
+// packSyso makes a package's .syso and returns its link flags. The file is an
+// archive, which Go hands to the host linker as it is. So it can carry the static
+// CUDA runtime for users without a toolkit, and gives way to gogpu build's objects.
+func (c *compiler) packSyso(ctx context.Context, p *product, tasks []*task) (path, ldflags string, err error) {
+	ar, err := gocmd.Split(c.env.AR)
+	if err != nil {
+		return "", "", err
+	}
+	if path, err = c.guard.ScratchPath(filepath.Base(p.path)); err != nil {
+		return "", "", err
+	}
+	dir := filepath.Dir(path)
+	var libs, packed []string
+	for i, t := range tasks {
+		if err := copyFile(t.object.Path, filepath.Join(dir, fmt.Sprintf("kernel%d.o", i))); err != nil {
+			return "", "", err
+		}
+		libs = append(libs, t.entry.Libs...)
+		if t.source == "" {
+			packed = append(packed, "cudadevrt")
+		}
+	}
+	if c.needsSharedRuntime() || glue.ReadPackage(filepath.Dir(p.path)).SharedRuntime || slices.Contains(libs, "cudart") {
+		libs = append(libs, "cudart")
+	} else {
+		packed = append(packed, "cudart_static")
+	}
+	for _, lib := range packed {
+		if err := runAR(ctx, ar, dir, "x", c.staticLibrary(lib)); err != nil {
+			return "", "", err
+		}
+	}
+	members, err := os.ReadDir(dir)
+	if err != nil {
+		return "", "", err
+	}
+	args := []string{"qcsD", filepath.Base(p.path)}
+	for _, member := range members {
+		args = append(args, member.Name())
+	}
+	return path, sysoFlags(distinct(libs)), runAR(ctx, ar, dir, args...)
+}
+
+func sysoFlags(libs []string) string {
+	if len(libs) == 0 {
+		return systemLibs
+	}
+	return fmt.Sprintf("-L%s -l%s %s", usualLibDir, strings.Join(libs, " -l"), systemLibs)
+}
+
+// staticLibrary finds an archive of the toolkit. A distribution keeps those in the system's folder.
+func (c *compiler) staticLibrary(name string) string {
+	system, _ := filepath.Glob("/usr/lib/*-linux-gnu")
+	file := "lib" + name + ".a"
+	for _, dir := range slices.Concat(c.toolkit.LibDirs, system) {
+		if exists(filepath.Join(dir, file)) {
+			return filepath.Join(dir, file)
+		}
+	}
+	return file
+}
+
+func copyFile(from, to string) error {
+	content, err := os.ReadFile(from)
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(to, content, 0o666)
+}
