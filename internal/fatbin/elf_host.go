@@ -38,7 +38,7 @@ func (p *parser) readOtherELF(content region, at place, head []byte) (Format, er
 		return "", content.errorf(elf.EI_CLASS, "damaged: the ELF header states class %d and byte order %d", class, order)
 	}
 	if elf.Machine(le.Uint16(head[18:])) == elf.EM_CUDA {
-		return Cubin, p.add(&Module{content: content, Unknown: []string{"a 32-bit cubin"}}, at)
+		return Cubin, p.add(&Module{content: content, emptiness: new(emptiness), Unknown: []string{"a 32-bit cubin"}}, at)
 	}
 	p.file.OS = gencode.Linux
 	format := Program

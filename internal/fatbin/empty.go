@@ -18,11 +18,6 @@ const (
 // Empty reports whether the module is known to define no kernel, device
 // function or variable for any architecture. It reads small payloads only.
 func (m *Module) Empty() (bool, error) {
-	m.emptyOnce.Do(func() { m.empty, m.emptyErr = m.findEmpty() })
-	return m.empty, m.emptyErr
-}
-
-func (m *Module) findEmpty() (bool, error) {
 	if len(m.Unknown) > 0 || slices.ContainsFunc(m.Entries, m.mayHideCode) {
 		return false, nil
 	}
@@ -31,14 +26,9 @@ func (m *Module) findEmpty() (bool, error) {
 		// else the images were pruned, and the host code still registers their kernels.
 		return m.DeviceLinked, nil
 	}
-	if m.Size() > maxTwinSize {
-		return m.payloadsAreEmpty()
-	}
-	content, err := m.content.bytes("a fatbin")
-	if err != nil {
-		return false, err
-	}
-	return m.twins.answer(content, m.payloadsAreEmpty)
+	e := m.emptiness
+	e.once.Do(func() { e.empty, e.err = m.payloadsAreEmpty() })
+	return e.empty, e.err
 }
 
 func (m *Module) payloadsAreEmpty() (bool, error) {
@@ -68,24 +58,30 @@ func (m *Module) mayHideCode(entry Entry) bool {
 	})
 }
 
-// maxTwinSize is the size up to which a module is compared with the others of its file.
-const maxTwinSize = 32 << 10
-
-// A twinTable remembers which modules of a file are empty, by their content.
-// The 2,770 small modules of cuBLASLt are copies of a few dozen.
-type twinTable struct {
-	seed  maphash.Seed
-	empty sync.Map // from a hash to a bool
+// An emptiness remembers what a module's payloads say. Identical modules share one.
+type emptiness struct {
+	once  sync.Once
+	empty bool
+	err   error
 }
 
-func (t *twinTable) answer(content []byte, find func() (bool, error)) (bool, error) {
-	key := maphash.Bytes(t.seed, content)
-	if empty, known := t.empty.Load(key); known {
-		return empty.(bool), nil
+// maxTwinSize is the size up to which a module is compared with the others of its file.
+const maxTwinSize = 8 << 10
+
+// A twinTable finds the identical modules of a file. The 2,770 small modules
+// of cuBLASLt are copies of a few dozen.
+type twinTable struct {
+	seed   maphash.Seed
+	byHash map[uint64]*emptiness
+}
+
+func (t *twinTable) emptinessOf(content []byte) *emptiness {
+	if t.byHash == nil {
+		t.seed, t.byHash = maphash.MakeSeed(), map[uint64]*emptiness{}
 	}
-	empty, err := find()
-	if err == nil {
-		t.empty.Store(key, empty)
+	hash := maphash.Bytes(t.seed, content)
+	if t.byHash[hash] == nil {
+		t.byHash[hash] = new(emptiness)
 	}
-	return empty, err
+	return t.byHash[hash]
 }

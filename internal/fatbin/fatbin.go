@@ -59,11 +59,18 @@ func (p *parser) readFatbin(w *window, start uint64) (*Module, error) {
 		return nil, err
 	}
 	end := offset + header.entriesSize
-	module := &Module{content: w.region}
+	module := &Module{content: w.region, emptiness: new(emptiness)}
 	module.content.start, module.content.size = w.start+int64(start), int64(end-start)
 	if header.version != fatbinVersion {
 		module.Unknown = []string{fmt.Sprintf("a fatbin of version %d", header.version)}
 		return module, nil
+	}
+	if end-start <= maxTwinSize {
+		whole, err := w.peek(start, end-start, "a fatbin")
+		if err != nil {
+			return nil, err
+		}
+		module.emptiness = p.twins.emptinessOf(whole)
 	}
 	for offset < end {
 		if offset, err = module.readEntry(w, offset, end); err != nil {
@@ -101,7 +108,7 @@ func (m *Module) readEntry(w *window, offset, end uint64) (uint64, error) {
 	if fault := header.fault(); fault != "" {
 		return 0, w.errorf(int64(offset), "%s", fault)
 	}
-	if raw, err = w.peek(offset, min(headerSize, windowSize), "an entry's header"); err != nil {
+	if raw, err = w.peek(offset, min(headerSize, readAhead), "an entry's header"); err != nil {
 		return 0, err
 	}
 	if image.Kind == gencode.SASS {

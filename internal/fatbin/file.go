@@ -7,7 +7,6 @@ package fatbin
 
 import (
 	"fmt"
-	"hash/maphash"
 	"io"
 	"slices"
 
@@ -76,7 +75,7 @@ func (f *File) Close() error {
 type parser struct {
 	file             *File
 	entries, members int
-	twins            *twinTable
+	twins            twinTable
 }
 
 // A place says where some content was found.
@@ -122,10 +121,6 @@ func (p *parser) read(content region, at place) (Format, error) {
 }
 
 func (p *parser) add(module *Module, at place) error {
-	if p.twins == nil {
-		p.twins = &twinTable{seed: maphash.MakeSeed()}
-	}
-	module.twins = p.twins
 	module.Member, module.Index, module.Offset = at.member, len(p.file.Modules), module.content.start
 	p.file.Modules = append(p.file.Modules, module)
 	return p.count(module.content)

@@ -6,7 +6,6 @@ import (
 	"encoding/hex"
 	"io"
 	"slices"
-	"sync"
 
 	"github.com/gogpu/gogpu/gencode"
 )
@@ -29,12 +28,8 @@ type Module struct {
 	// Unknown describes each entry of an unknown kind, version or compression.
 	Unknown []string
 
-	content region
-	twins   *twinTable
-
-	emptyOnce sync.Once
-	empty     bool
-	emptyErr  error
+	content   region
+	emptiness *emptiness
 }
 
 // An Entry is one image of a module. Its Toolkit is a lower bound, or zero.

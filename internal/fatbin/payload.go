@@ -63,10 +63,10 @@ func (m *Module) payload(entry Entry) (region, error) {
 
 // addBare adds a cubin or PTX file as a module of one entry.
 func (p *parser) addBare(content region, at place, code deviceCode) error {
-	module := &Module{content: content, Entries: []Entry{{
+	module := &Module{content: content, emptiness: new(emptiness), Entries: []Entry{{
 		Image: code.image, Size: content.size, UnpackedSize: content.size, payloadSize: uint64(content.size),
 	}}}
-	module.emptyOnce.Do(func() { module.empty = code.empty })
+	module.emptiness.once.Do(func() { module.emptiness.empty = code.empty })
 	return p.add(module, at)
 }
 

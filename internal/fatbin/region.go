@@ -7,6 +7,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"slices"
 	"strings"
 	"syscall"
 )
@@ -96,29 +97,31 @@ func joinMembers(outer, inner string) string {
 	return outer + "/" + inner
 }
 
-// windowSize is enough for a few neighbouring headers, and costs no more to read than one.
-const windowSize = 2048
+// readAhead is enough for a few neighbouring headers, and costs little more to read than one.
+const readAhead = 2048
 
 // A window reads small, mostly ascending parts of a region with few system calls.
 type window struct {
 	region
-	buffer [windowSize]byte
+	buffer []byte
 	at     uint64
-	filled uint64
 }
 
-// peek returns at most windowSize bytes, which are valid until the next call.
+// peek returns a part of a size that the caller has bounded. It is valid until the next call.
 func (w *window) peek(offset, size uint64, what string) ([]byte, error) {
+	if filled := uint64(len(w.buffer)); offset >= w.at && size <= filled && offset-w.at <= filled-size {
+		return w.buffer[offset-w.at:][:size], nil
+	}
 	if _, err := w.sub(offset, size, what); err != nil {
 		return nil, err
 	}
-	if offset < w.at || offset+size > w.at+w.filled {
-		w.at, w.filled = offset, min(windowSize, uint64(w.size)-offset)
-		if err := w.fill(w.buffer[:w.filled], int64(offset)); err != nil {
-			return nil, err
-		}
+	length := int(min(size+readAhead, uint64(w.size)-offset))
+	w.at, w.buffer = offset, slices.Grow(w.buffer[:0], length)[:length]
+	if err := w.fill(w.buffer, int64(offset)); err != nil {
+		w.buffer = nil
+		return nil, err
 	}
-	return w.buffer[offset-w.at:][:size], nil
+	return w.buffer[:size], nil
 }
 
 // A stringTable holds names that end in a zero byte. The names share its memory.
