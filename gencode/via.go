@@ -4,15 +4,11 @@ import "fmt"
 
 // selectViaCricket adds Cricket's limits to the server's driver. Its client
 // reads kernel parameters out of every cubin, skips PTX, and unpacks LZ4 only.
+// It then sends the whole fatbin to the server.
 func selectViaCricket(images []Image, target Target) Selection {
 	selection := selectDirect(images, target)
 	if selection.Picked >= 0 && images[selection.Picked].Kind == PTX {
-		if selection.Fit.Loads() {
-			selection.Reason = fmt.Sprintf("it has no SASS for %s, and Cricket reads kernel parameters from SASS only", target.Arch.Capability)
-		} else {
-			selection.Reason += "; Cricket also needs SASS, since it reads kernel parameters from there"
-		}
-		selection.Fit, selection.Fix, selection.Warning = Fails, buildFor(target), ""
+		selection = withoutJIT(selection, images, target)
 	}
 	for _, image := range images {
 		if image.Kind != SASS || image.Compression != Zstd {
@@ -24,13 +20,32 @@ func selectViaCricket(images []Image, target Target) Selection {
 		}
 		selection.Fit = Fails
 		selection.Reason += "; " + reason
+		selection.Fix += ", and with --compress-mode=speed"
 		break
 	}
 	return selection
 }
 
-// selectViaSimulator picks as GPGPU-Sim does: it interprets PTX up to the
-// simulated capability and has no driver.
+// withoutJIT restates a selection of PTX, which Cricket's client cannot read.
+func withoutJIT(selection Selection, images []Image, target Target) Selection {
+	gpu := target.Arch.Capability
+	switch {
+	case !selection.Fit.Loads():
+		selection.Reason += "; Cricket also needs SASS, since it reads kernel parameters from there"
+	case len(sortedArchs(images, SASS)) > 0:
+		selection.Fit = Unsure
+		selection.Reason = fmt.Sprintf("it has no SASS for %s, so Cricket would read kernel parameters from another GPU's SASS while its server compiles the PTX, which is not known to work", gpu)
+	default:
+		selection.Fit = Fails
+		selection.Reason = fmt.Sprintf("it has no SASS for %s, and Cricket reads kernel parameters from SASS only", gpu)
+	}
+	selection.Fix, selection.Warning = buildFor(target), ""
+	return selection
+}
+
+// selectViaSimulator picks for GPGPU-Sim, which interprets PTX and has no
+// driver. PTX above the simulated capability does not count, though the
+// simulator tries to parse it too.
 func selectViaSimulator(images []Image, target Target) Selection {
 	if ptx := best(images, PTX, target, yes); ptx >= 0 {
 		return Selection{Fit: JIT, Picked: ptx, Reason: fmt.Sprintf("GPGPU-Sim interprets the %s PTX", images[ptx])}

@@ -155,6 +155,8 @@ func generationRows(inspection *verify.Inspection) [][]cell {
 			runs.text = "no"
 		case verify.JIT:
 			runs.text = "JIT"
+		case verify.Partial:
+			runs.text += fmt.Sprintf(" (%d of %d modules)", row.Loading, inspection.Modules)
 		}
 		rows = append(rows, []cell{{text: row.Generation.Name}, {text: row.Generation.Capability.String()},
 			{text: listOrDash(row.Models)}, runs, {text: describeDriver(row.Driver, row.CUDA)}})

@@ -42,6 +42,7 @@ type coverageJSON struct {
 	GPUs       []string      `json:"gpus"`
 	Status     verify.Status `json:"status"`
 	Images     []string      `json:"images"`
+	Loading    int           `json:"loading_modules"`
 	Driver     string        `json:"oldest_driver,omitempty"`
 	CUDA       string        `json:"oldest_cuda,omitempty"`
 }
@@ -58,7 +59,7 @@ func InspectionsJSON(out, messages io.Writer, inspections []*verify.Inspection) 
 		}
 		for _, row := range i.Coverage {
 			file.RunsOn = append(file.RunsOn, coverageJSON{row.Generation.Name, row.Arch().String(), orEmpty(row.Models),
-				row.Status, orEmpty(row.Images), row.Driver.String(), versionText(row.CUDA)})
+				row.Status, orEmpty(row.Images), row.Loading, row.Driver.String(), versionText(row.CUDA)})
 		}
 		document.Files = append(document.Files, file)
 		printError(messages, i.Err)

@@ -96,15 +96,15 @@ func (s Style) targetProblems(result *verify.Result) []problem {
 }
 
 func failAlike(a, b verify.Verdict) bool {
-	return a.Status == b.Status && a.Code == b.Code && a.Holes.Count == b.Holes.Count &&
-		slices.EqualFunc(a.Holes.Shown, b.Holes.Shown, func(a, b verify.Hole) bool { return a.Module == b.Module }) &&
-		reasonFor(a, "") == reasonFor(b, "")
+	sameReason := func(ofA, ofB string) bool { return rewording(a, "")(ofA) == rewording(b, "")(ofB) }
+	return a.Status == b.Status && a.Code == b.Code && a.Holes.Count == b.Holes.Count && sameReason(a.Reason, b.Reason) &&
+		slices.EqualFunc(a.Holes.Shown, b.Holes.Shown, func(x, y verify.Hole) bool { return x.Module == y.Module && sameReason(x.Reason, y.Reason) })
 }
 
-// reasonFor words a verdict's reason for other compute capabilities.
-func reasonFor(verdict verify.Verdict, capabilities string) string {
+// rewording puts other compute capabilities for the target's in a verdict's reasons.
+func rewording(verdict verify.Verdict, capabilities string) func(string) string {
 	own := verdict.Target.Arch.Capability.String()
-	return strings.NewReplacer(" on "+own, " on "+capabilities, "no SASS for "+own, "no SASS for "+capabilities).Replace(verdict.Reason)
+	return strings.NewReplacer(" on "+own, " on "+capabilities, "no SASS for "+own, "no SASS for "+capabilities).Replace
 }
 
 func (s Style) targetProblem(result *verify.Result, group []verify.Verdict) problem {
@@ -116,14 +116,18 @@ func (s Style) targetProblem(result *verify.Result, group []verify.Verdict) prob
 	}
 	first := group[0]
 	p := problem{headline: headline(result, first) + " " + strings.Join(targets, " or ")}
-	reason := reasonFor(first, strings.Join(capabilities, " or "))
-	p.details = append(p.details, reason)
-	// Where the only module fails, its kernels are simply the file's.
-	if result.Modules > 1 || first.Target.Via == gencode.GPGPUSim || s.All || slices.ContainsFunc(first.Holes.Shown, hasMember) {
-		p.details = append(p.details, s.holeLines(first.Holes, first.Reason)...)
-	}
-	if first.Code != 0 {
-		p.details = append(p.details, "at run time: "+describeCode(first.Code))
+	reword := rewording(first, strings.Join(capabilities, " or "))
+	p.details = append(p.details, reword(first.Reason))
+	if !first.RefusedJIT {
+		// Where the only module fails, its kernels are simply the file's.
+		if result.Modules > 1 || first.Target.Via == gencode.GPGPUSim || s.All || slices.ContainsFunc(first.Holes.Shown, hasMember) {
+			for _, line := range s.holeLines(first.Holes, first.Reason) {
+				p.details = append(p.details, reword(line))
+			}
+		}
+		if first.Code != 0 {
+			p.details = append(p.details, "at run time: "+describeCode(first.Code))
+		}
 	}
 	for _, fix := range fixes {
 		p.details = append(p.details, "fix: "+fix)
@@ -141,15 +145,15 @@ func appendNew(list []string, item string) []string {
 }
 
 func headline(result *verify.Result, verdict verify.Verdict) string {
-	switch verdict.Status {
-	case verify.Fails:
-		return result.Name() + " will not load on"
-	case verify.Partial:
+	switch {
+	case verdict.RefusedJIT:
+		return result.Name() + " depends on JIT on"
+	case verdict.Status == verify.Partial:
 		return fmt.Sprintf("%d of %s in %s will not load on", verdict.Holes.Count, count(result.Modules, "module"), result.Name())
-	case verify.Unsure:
+	case verdict.Status == verify.Unsure:
 		return "unsure whether " + result.Name() + " will load on"
 	default:
-		return result.Name() + " depends on JIT on"
+		return result.Name() + " will not load on"
 	}
 }
 
@@ -157,9 +161,13 @@ func headline(result *verify.Result, verdict verify.Verdict) string {
 func (s Style) holeLines(holes verify.Holes, told string) []string {
 	var lines []string
 	for _, hole := range holes.Shown {
-		line := cmp.Or(hole.Member, fmt.Sprint("module ", hole.Module)) + ": " + s.listKernels(hole.Kernels)
-		lines = append(lines, line)
+		name := cmp.Or(hole.Member, fmt.Sprint("module ", hole.Module))
+		if hole.Linked {
+			name += " (device-linked)"
+		}
+		lines = append(lines, name+": "+s.listKernels(hole.Kernels))
 		if !strings.Contains(told, hole.Reason) {
+			told = hole.Reason
 			lines = append(lines, "  "+hole.Reason)
 		}
 	}
@@ -176,12 +184,14 @@ const (
 
 func (s Style) listKernels(kernels []string) string {
 	if len(kernels) == 0 {
-		return "no kernels, only device functions or variables"
+		return "no named kernels"
 	}
 	shown, more := s.firstKernels(kernels)
 	for i, kernel := range shown {
 		if runes := []rune(kernel); len(runes) > shownRunes && !s.All {
-			shown[i] = string(runes[:shownRunes]) + "..."
+			// Names this long differ only after the cut, so one is enough.
+			shown, more = append(shown[:i], string(runes[:shownRunes])+"..."), len(kernels)-i-1
+			break
 		}
 	}
 	list := strings.Join(shown, ", ")

@@ -62,11 +62,13 @@ func (r *run) judgeLibrary(ctx context.Context, library need) (*Result, []need) 
 	}
 	defer file.Close()
 	needs := needsOf(file, library.by)
-	if len(file.Modules) == 0 {
-		return nil, needs
+	result := &Result{Path: path}
+	if len(file.Modules) > 0 {
+		result = r.judgeFile(ctx, file)
+	} else {
+		result.Targets = judgeRuntimeAlone(file, r.Targets)
 	}
-	result := r.judgeFile(ctx, file)
-	if result.Modules == 0 && result.Err == nil {
+	if result.Modules == 0 && result.Err == nil && len(result.Targets) == 0 {
 		return nil, needs
 	}
 	if result.Runtime != nil && result.Runtime.Needed == 0 {

@@ -45,6 +45,9 @@ type Coverage struct {
 	Status     Status
 	Images     []string
 
+	// Loading counts the modules that load.
+	Loading int
+
 	// CUDA and Driver name the oldest driver that gives this status. Both are
 	// zero where nothing loads, and Driver is zero beyond gogpu's tables.
 	CUDA   gencode.Version
@@ -82,7 +85,11 @@ func Inspect(paths []string, withKernels bool) []*Inspection {
 }
 
 func (i *Inspection) read(file *fatbin.File, withKernels bool) error {
-	s, err := newSubject(file, true)
+	embedded, err := findEmbedded(file)
+	if err != nil {
+		return err
+	}
+	s, err := newSubject(file, embedded, true)
 	if err != nil || len(s.modules) == 0 {
 		return err
 	}
@@ -135,45 +142,48 @@ func (s *subject) coverage() ([]Coverage, error) {
 }
 
 func (s *subject) coverageOf(generation gencode.Generation) (Coverage, error) {
-	target := gencode.Target{Arch: gencode.Arch{Capability: generation.Capability}, OS: s.file.OS}
-	anyDriver, err := s.verdictFor(target)
+	anyDriver, err := s.try(gencode.Target{Arch: gencode.Arch{Capability: generation.Capability}, OS: s.file.OS})
 	if err != nil {
 		return Coverage{}, err
 	}
-	// The answer is the first of these drivers under which the file loads: it may
-	// be that the GPU has been dropped by then, or takes the code only from later on.
-	oldest := later(anyDriver.NeedsCUDA, generation.FirstCUDA)
-	candidates := []gencode.Version{oldest}
-	for _, release := range gencode.Releases() {
-		if oldest.Before(release.Version) {
-			candidates = append(candidates, release.Version)
-		}
+	// Judging again under the driver that this calls for shows whether the GPU has been dropped by then.
+	oldest := later(anyDriver.summary().NeedsCUDA, generation.FirstCUDA)
+	best, err := s.coverageUnder(generation, later(oldest, s.oldestCUDAForRuntime()))
+	if err != nil || best.Status.Loads() {
+		return best, err
 	}
-	row := Coverage{Generation: generation, Status: Fails}
-	for _, target.CUDA = range candidates {
-		verdict, err := s.verdictFor(target)
-		if err != nil {
-			return Coverage{}, err
+	// Newer drivers take more: desktop SASS on a Jetson, for one.
+	floor := best.Status.usefulness()
+	for _, release := range slices.Backward(gencode.Releases()) {
+		row, err := s.coverageUnder(generation, release.Version)
+		if err != nil || row.Status.usefulness() <= floor || row.Status.usefulness() < best.Status.usefulness() {
+			return best, err
 		}
-		if verdict.Status.usefulness() > row.Status.usefulness() {
-			row.Status, row.Images = verdict.Status, verdict.Images
-			if verdict.Status != Unsure {
-				row.CUDA, row.Driver = target.CUDA, s.oldestDriver(target)
-			}
-		}
-		if row.Status.Loads() {
-			break
-		}
+		best = row
+	}
+	return best, nil
+}
+
+func (s *subject) coverageUnder(generation gencode.Generation, cuda gencode.Version) (Coverage, error) {
+	row := Coverage{Generation: generation}
+	target := gencode.Target{Arch: row.Arch(), OS: s.file.OS, CUDA: cuda}
+	t, err := s.try(target)
+	if err != nil {
+		return Coverage{}, err
+	}
+	verdict := t.summary()
+	row.Status = verdict.Status
+	if row.Status.Loads() || row.Status == Partial {
+		row.Images, row.CUDA, row.Driver = verdict.Images, cuda, s.oldestDriver(target)
+		row.Loading = len(t.indexes(func(_ *module, o outcome) bool { return o.status.Loads() }))
 	}
 	return row, nil
 }
 
-func (s *subject) verdictFor(target gencode.Target) (Verdict, error) {
-	t, err := s.try(target)
-	if err != nil {
-		return Verdict{}, err
-	}
-	return t.summary(), nil
+// oldestCUDAForRuntime asks the rule what a driver too old for any runtime would need.
+func (s *subject) oldestCUDAForRuntime() gencode.Version {
+	fault, _ := gencode.CheckRuntime(s.runtimeVersion(), gencode.Target{CUDA: gencode.Version{Major: 1}})
+	return fault.NeedsCUDA
 }
 
 func (s Status) usefulness() int {
@@ -189,7 +199,7 @@ func (s *subject) oldestDriver(target gencode.Target) gencode.Driver {
 	first := gencode.FirstDriver(target.CUDA, target.OS)
 	target.Driver, target.CUDA = first, gencode.Version{}
 	if _, starts := gencode.CheckRuntime(s.runtimeVersion(), target); !starts {
-		return gencode.FirstDriver(s.runtimeVersion(), target.OS)
+		return gencode.OldestDriver(s.runtimeVersion(), target.OS)
 	}
 	return first
 }

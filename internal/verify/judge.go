@@ -25,10 +25,14 @@ type judgement struct {
 // GPUs. A file without device code has no verdicts, and its result is OK: the
 // caller knows whether to expect that. The error is for a damaged file.
 func Judge(ctx context.Context, file *fatbin.File, options Options) (*Result, error) {
+	return judge(ctx, file, options, false)
+}
+
+func judge(ctx context.Context, file *fatbin.File, options Options, embedded bool) (*Result, error) {
 	if options.Fleet == nil {
 		options.Fleet = &fleet.Fleet{Config: config.Default()}
 	}
-	subject, err := newSubject(file, hasOldDriver(options.Targets))
+	subject, err := newSubject(file, embedded, hasOldDriver(options.Targets))
 	if err != nil {
 		return nil, err
 	}
@@ -39,6 +43,9 @@ func Judge(ctx context.Context, file *fatbin.File, options Options) (*Result, er
 	}
 	if len(subject.modules) == 0 {
 		return j.result, nil
+	}
+	if embedded {
+		j.result.warn(j.result.Name() + " " + embeddedCaveat)
 	}
 	if err := j.judgeTargets(); err != nil {
 		return nil, err
@@ -69,6 +76,20 @@ func (j *judgement) judgeTargets() error {
 	}
 	j.warnOfUnknownEntries()
 	return j.warnOfNewLaunchAPI()
+}
+
+// judgeRuntimeAlone fails a file without device code on the targets where its
+// runtime cannot start, whatever its libraries hold.
+func judgeRuntimeAlone(file *fatbin.File, targets []gencode.Target) []Verdict {
+	j := &judgement{subject: &subject{file: file}}
+	var verdicts []Verdict
+	for _, target := range targets {
+		target = j.resolve(target)
+		if fault, starts := gencode.CheckRuntime(j.runtimeVersion(), target); !starts {
+			verdicts = append(verdicts, Verdict{Target: target, Status: Status(fault.Fit), Code: fault.Code, Reason: fault.Reason, Fix: fault.Fix})
+		}
+	}
+	return verdicts
 }
 
 // resolve fills in what a target leaves to the file.

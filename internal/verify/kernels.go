@@ -1,6 +1,7 @@
 package verify
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/ianlancetaylor/demangle"
@@ -20,7 +21,7 @@ const longestName = 14
 func (j *judgement) holes(indexes []int, fault func(index int) (gencode.Code, string)) (Holes, error) {
 	holes := Holes{Count: len(indexes)}
 	if !j.All {
-		indexes = indexes[:min(len(indexes), shownHoles)]
+		indexes = j.quickToName(indexes)
 	}
 	for _, i := range indexes {
 		m := j.modules[i]
@@ -28,11 +29,21 @@ func (j *judgement) holes(indexes []int, fault func(index int) (gencode.Code, st
 		if err != nil {
 			return Holes{}, err
 		}
-		hole := Hole{Module: m.number, Member: m.Member, Kernels: kernels}
+		hole := Hole{Module: m.number, Member: m.Member, Linked: m.DeviceLinked, Kernels: kernels}
 		hole.Code, hole.Reason = fault(i)
 		holes.Shown = append(holes.Shown, hole)
 	}
 	return holes, nil
+}
+
+// quickToName picks the first few modules, and passes over large ones if it can.
+func (s *subject) quickToName(indexes []int) []int {
+	const large = 32 << 10
+	cost := func(i int) int64 { return max(s.modules[i].Size(), large) }
+	chosen := slices.SortedStableFunc(slices.Values(indexes), func(a, b int) int { return cmp.Compare(cost(a), cost(b)) })
+	chosen = chosen[:min(len(chosen), shownHoles)]
+	slices.Sort(chosen)
+	return chosen
 }
 
 // signatures returns a module's kernels as C++ declares them. Unless all is

@@ -36,6 +36,6 @@ func isCUDALibrary(library string) bool {
 	return isRuntime(library) || isDriver(library) || mayHoldKernels(library)
 }
 
-func filter(libraries []string, keep func(string) bool) []string {
-	return slices.DeleteFunc(slices.Clone(libraries), func(library string) bool { return !keep(library) })
+func filter[T any](list []T, keep func(T) bool) []T {
+	return slices.DeleteFunc(slices.Clone(list), func(item T) bool { return !keep(item) })
 }

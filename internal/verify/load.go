@@ -33,8 +33,8 @@ func (j *judgement) checkLoad(ctx context.Context) error {
 	gpus := j.Fleet.Machine().GPUs
 	switch {
 	case len(loadable) == 0:
-		j.skipLoad("relocatable code cannot be loaded before its device link")
-		if j.Building && !j.linked {
+		j.skipLoad("relocatable code cannot be loaded alone")
+		if j.Building && len(j.inputs) == 0 {
 			return nil
 		}
 	case j.Building && len(gpus) > 0 && !slices.ContainsFunc(gpus, j.isMeantFor):
@@ -65,8 +65,8 @@ func (j *judgement) loadModules(ctx context.Context, indexes []int) error {
 		if err != nil {
 			return err
 		}
-		if verdict.Status == load.Passed && len(indexes) < len(j.modules) && !j.linked && !j.Building {
-			verdict.Status, verdict.Reason = load.Skipped, "its relocatable code cannot be loaded before its device link; the rest loaded"
+		if verdict.Status == load.Passed && len(indexes) < len(j.modules) && len(j.inputs) == 0 && !j.Building {
+			verdict.Status, verdict.Reason = load.Skipped, "its relocatable code cannot be loaded alone; the rest loaded"
 		}
 		j.result.Load = append(j.result.Load, verdict)
 	}
@@ -97,39 +97,28 @@ func meetsFloor(here, target gencode.Target) bool {
 }
 
 // decideLoad applies the policy to what one GPU did with the modules at the given indexes.
-func (j *judgement) decideLoad(loaded load.Result, indexes []int) (LoadVerdict, error) {
-	verdict := LoadVerdict{GPU: loaded.GPU.Name, Status: loaded.Status, Passes: true, Code: loaded.Code, Reason: loaded.Reason}
+func (j *judgement) decideLoad(loaded load.Result, indexes []int) (verdict LoadVerdict, err error) {
+	trials := j.trialsOn(loaded.GPU)
+	verdict = LoadVerdict{GPU: loaded.GPU.Name, Status: loaded.Status, Passes: true, Code: loaded.Code, Reason: loaded.Reason, isTarget: len(trials) > 0}
 	if loaded.Status != load.Failed {
 		return verdict, nil
 	}
-	trials := j.trialsOn(loaded.GPU)
-	outcomes := map[int]load.Outcome{}
-	var refused, blamed []int
+	outcomes := make([]load.Outcome, len(j.modules))
 	for n, outcome := range loaded.Modules {
-		i := indexes[n]
-		outcomes[i] = outcome
-		if outcome.Status != load.Failed {
-			continue
-		}
-		refused = append(refused, i)
-		if !j.excusesLoad(j.modules[i], trials, loaded.GPU) {
-			blamed = append(blamed, i)
-		}
+		outcomes[indexes[n]] = outcome
 	}
-	if len(blamed) == 0 && len(refused) > 0 {
+	refused := filter(indexes, func(i int) bool { return outcomes[i].Status == load.Failed })
+	blamed := filter(refused, func(i int) bool { return !j.excusesLoad(j.modules[i], trials, loaded.GPU) })
+	if len(blamed) == 0 {
 		verdict = withoutExcused(verdict, loaded.Modules, len(refused))
 	} else {
 		refused = blamed
-		if len(blamed) > 0 {
-			verdict.Code, verdict.Reason = outcomes[blamed[0]].Code, outcomes[blamed[0]].Reason
-		}
-		verdict.Passes = len(trials) == 0
+		verdict.Passes, verdict.Code, verdict.Reason = !verdict.isTarget, outcomes[blamed[0]].Code, outcomes[blamed[0]].Reason
 		verdict.Fix = "run gogpu doctor to check this machine's driver, or set load = \"off\" under [verify]"
 		if verdict.Passes {
-			j.result.warn(fmt.Sprintf("%s does not load on this machine's %s, which is not a target: %s", j.result.Name(), verdict.GPU, verdict.Reason))
+			j.result.warn(fmt.Sprintf("%s does not load on this machine's %s, whose GPU or driver is not a target: %s", j.result.Name(), verdict.GPU, verdict.Reason))
 		}
 	}
-	var err error
 	verdict.Holes, err = j.holes(refused, func(i int) (gencode.Code, string) { return outcomes[i].Code, outcomes[i].Reason })
 	return verdict, err
 }
@@ -171,7 +160,7 @@ func (j *judgement) requireLoad() {
 	loadedSomewhere := slices.ContainsFunc(j.result.Load, func(v LoadVerdict) bool { return v.Status == load.Passed })
 	for i := range j.result.Load {
 		verdict := &j.result.Load[i]
-		if verdict.Passes && !verdict.waived && (verdict.Status == load.Skipped || !loadedSomewhere) {
+		if verdict.Passes && !verdict.waived && (verdict.Status == load.Skipped && verdict.isTarget || !loadedSomewhere) {
 			verdict.Passes = false
 			verdict.Fix = fmt.Sprintf("run this where a target's GPU is free, or remove load = \"require\" (%s)", policy.At)
 		}

@@ -98,17 +98,34 @@ func (r *run) judgePath(ctx context.Context, path string) {
 }
 
 func (r *run) judgeFile(ctx context.Context, file *fatbin.File) *Result {
-	result, err := Judge(ctx, file, r.Options)
+	embedded, err := findEmbedded(file)
+	var result *Result
+	if err == nil {
+		result, err = judge(ctx, file, r.Options, embedded)
+	}
 	if err != nil {
 		return &Result{Path: file.Path, Member: file.Member, Err: err}
 	}
 	if !r.Follow {
 		result.Unchecked = filter(file.Needed, mayHoldKernels)
+	} else if result.Modules == 0 {
+		result.Targets = judgeRuntimeAlone(file, r.Targets)
 	}
 	if r.Runtime != nil {
 		result.Runtime, result.Err = r.Runtime.judge(file)
 	}
 	return result
+}
+
+const embeddedCaveat = "holds its fatbins as plain data; any cubins or PTX that it holds in that way were not found"
+
+// findEmbedded looks for fatbins in the data of a program that registers none.
+func findEmbedded(file *fatbin.File) (bool, error) {
+	if len(file.Modules) > 0 {
+		return false, nil
+	}
+	err := file.FindEmbedded()
+	return len(file.Modules) > 0, err
 }
 
 func noDeviceCode(name string, libraries []string, offerFollow bool) error {

@@ -115,9 +115,9 @@ func (j *judgement) applyJITPolicy(t *trial, verdict *Verdict) {
 	switch {
 	case policy.Value == config.JITAllow || bestEffort:
 	case policy.Value == config.JITError:
-		verdict.Passes, verdict.Excuse, verdict.Reason = false, "", neediest.reason
+		verdict.Passes, verdict.RefusedJIT, verdict.Excuse, verdict.Reason = false, true, "", neediest.reason
 		verdict.Fix = fmt.Sprintf("build it with %s, or remove jit = \"error\" (%s)", gencodeFlag(t.target.Arch), policy.At)
-	default:
+	case !j.QuietJIT:
 		j.result.warn(fmt.Sprintf("%s depends on JIT on %s: %s", j.result.Name(), t.target, neediest.reason))
 	}
 }

@@ -33,6 +33,9 @@ type Options struct {
 	// are left alone.
 	Building bool
 
+	// QuietJIT drops the warning of jit = "warn", for a caller that has given it already.
+	QuietJIT bool
+
 	// Foreign tells third-party modules, whose faults are warnings. It is asked
 	// only about modules that would fail or need JIT.
 	Foreign func(*fatbin.Module) bool
@@ -122,6 +125,9 @@ type Verdict struct {
 
 	Reason, Fix string
 
+	// RefusedJIT is set when only the jit policy keeps the file from passing.
+	RefusedJIT bool
+
 	// Excuse says why a partial or failing file passes all the same.
 	Excuse string
 
@@ -142,6 +148,7 @@ type Holes struct {
 type Hole struct {
 	Module  int    // its place in the file, from 1
 	Member  string // of an archive
+	Linked  bool   // the output of a device link
 	Kernels []string
 	Code    gencode.Code
 	Reason  string
@@ -160,6 +167,7 @@ type LoadVerdict struct {
 	// Holes are the modules that the driver refused.
 	Holes Holes
 
-	// waived is set when none of the file's modules is meant for this GPU.
-	waived bool
+	// isTarget is set when the file is meant for this GPU, and waived when
+	// every module is excused from it all the same.
+	isTarget, waived bool
 }

@@ -12,15 +12,12 @@ import (
 
 // runtimeVersion returns the CUDA runtime that the file starts, or zero.
 func (s *subject) runtimeVersion() gencode.Version {
-	if !s.startsRuntime() {
-		return gencode.Version{}
-	}
 	var named gencode.Version
 	for _, library := range s.file.Needed {
 		named = later(named, versionOfRuntime(library))
 	}
 	// A library's name has no minor version from CUDA 11 on.
-	if named.IsZero() || named.Major >= 11 && named.Major == s.toolkit.Major {
+	if s.startsRuntime() && (named.IsZero() || named.Major >= 11 && named.Major == s.toolkit.Major) {
 		return s.toolkit
 	}
 	return named

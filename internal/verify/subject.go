@@ -3,6 +3,8 @@ package verify
 import (
 	"encoding/binary"
 	"slices"
+	"strings"
+	"sync"
 
 	"github.com/gogpu/gogpu/gencode"
 	"github.com/gogpu/gogpu/internal/fatbin"
@@ -18,8 +20,11 @@ type subject struct {
 	// links are the outputs of device links, empty ones included.
 	links []*module
 
-	// linked is set when the relocatable code has had its device link.
-	linked bool
+	// inputs are the relocatable modules that have had their device link.
+	inputs []*module
+
+	// embedded is set when the modules are data for the driver API, as go:embed makes them.
+	embedded bool
 
 	// toolkit is the newest that the images are known to come from.
 	toolkit gencode.Version
@@ -32,27 +37,38 @@ type module struct {
 	images []gencode.Image
 	empty  bool
 
+	// kernels returns the sorted, mangled names, and reads them once.
+	kernels func() ([]string, error)
+
 	// shape is shared by modules with equal images. A library has thousands
 	// of modules, and few shapes to judge.
 	shape int
 }
 
 // newSubject reads what judging needs. With oldDrivers it is ready for those before CUDA 12.
-func newSubject(file *fatbin.File, oldDrivers bool) (*subject, error) {
-	s := &subject{file: file, linked: file.Format == fatbin.Program || file.Format == fatbin.SharedLibrary}
-	for i, raw := range file.Modules {
-		empty, err := raw.Empty()
-		if err != nil {
-			return nil, err
-		}
-		m := &module{Module: raw, number: i + 1, images: raw.Images(), empty: empty}
-		if !empty {
+func newSubject(file *fatbin.File, embedded, oldDrivers bool) (*subject, error) {
+	s := &subject{file: file, embedded: embedded}
+	all := make([]module, len(file.Modules))
+	err := inParallel(len(all), func(i int) (err error) {
+		all[i] = module{Module: file.Modules[i], number: i + 1, images: file.Modules[i].Images(), kernels: sync.OnceValues(file.Modules[i].Kernels)}
+		all[i].empty, err = all[i].Empty()
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	for i := range all {
+		m := &all[i]
+		if !m.empty {
 			s.modules = append(s.modules, m)
 		}
-		if raw.DeviceLinked && !raw.Relocatable && s.isHostFile() {
+		if m.DeviceLinked && !m.Relocatable && s.isHostFile() {
 			s.links = append(s.links, m)
-			s.linked = true
 		}
+	}
+	if len(s.links) > 0 || file.Format == fatbin.Program || file.Format == fatbin.SharedLibrary {
+		s.modules = slices.DeleteFunc(s.modules, isDeviceRuntime)
+		s.inputs = filter(s.modules, s.isRelocatable)
 	}
 	if err := s.findToolkits(oldDrivers); err != nil {
 		return nil, err
@@ -61,12 +77,24 @@ func newSubject(file *fatbin.File, oldDrivers bool) (*subject, error) {
 	return s, nil
 }
 
+// isDeviceRuntime recognises libcudadevrt. nvcc links it unasked into some
+// programs, and it has code for every GPU that its toolkit knows.
+func isDeviceRuntime(m *module) bool {
+	const fewestImages = 5
+	if !m.Relocatable || len(m.Entries) < fewestImages {
+		return false
+	}
+	// Damage is reported when the module is validated.
+	kernels, _ := m.SampleKernels()
+	return slices.ContainsFunc(kernels, func(kernel string) bool { return strings.Contains(kernel, "_cuda_device_runtime_") })
+}
+
 func (s *subject) isHostFile() bool {
 	return slices.Contains([]fatbin.Format{fatbin.Program, fatbin.SharedLibrary, fatbin.Object, fatbin.Archive}, s.file.Format)
 }
 
 // startsRuntime tells host code that launches kernels from mere device code.
-func (s *subject) startsRuntime() bool { return s.isHostFile() }
+func (s *subject) startsRuntime() bool { return s.isHostFile() && !s.embedded }
 
 func (s *subject) isRelocatable(m *module) bool { return m.Relocatable && s.isHostFile() }
 

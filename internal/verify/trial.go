@@ -46,20 +46,22 @@ func (s *subject) try(target gencode.Target) (*trial, error) {
 		}
 		return t, nil
 	}
-	judge := t.beforeDeviceLink
-	if s.linked {
-		var err error
-		if judge, err = t.afterDeviceLink(); err != nil {
-			return nil, err
-		}
+	linked, err := t.afterDeviceLink()
+	if err != nil {
+		return nil, err
 	}
 	t.outcomes = make([]outcome, len(s.modules))
 	for i, m := range s.modules {
-		if target.Via == gencode.GPGPUSim && s.isRelocatable(m) {
-			t.outcomes[i] = hiddenFromSimulator()
-		} else {
-			t.outcomes[i] = doubtUnknown(m, judge(m))
+		result, wasLinked := linked[m]
+		switch {
+		case target.Via == gencode.GPGPUSim && s.isRelocatable(m):
+			result = hiddenFromSimulator()
+		case !wasLinked && s.isRelocatable(m):
+			result = t.beforeDeviceLink(m)
+		case !wasLinked:
+			result = t.selected(m)
 		}
+		t.outcomes[i] = doubtUnknown(m, result)
 	}
 	return t, t.findObstacles()
 }

@@ -1,17 +1,12 @@
 package verify
 
-import (
-	"runtime"
-	"slices"
-
-	"golang.org/x/sync/errgroup"
-)
+import "slices"
 
 // Unpacking takes time in proportion to size. Up to fullCheckLimit, all images
 // are checked, or else all picked ones; beyond it, a sample of those.
 const (
 	fullCheckLimit = 64 << 20
-	sampleLimit    = 2 << 20
+	sampleLimit    = 1 << 20
 )
 
 // A payload is one image of a module.
@@ -62,18 +57,5 @@ func within(payloads []payload, budget int64) []payload {
 }
 
 func validateAll(payloads []payload) error {
-	faults := make([]error, len(payloads))
-	var group errgroup.Group
-	group.SetLimit(runtime.GOMAXPROCS(0))
-	for i, p := range payloads {
-		group.Go(func() error {
-			faults[i] = p.Validate(p.entry)
-			return faults[i]
-		})
-	}
-	if group.Wait() == nil {
-		return nil
-	}
-	// The first in order, so that the message does not depend on timing.
-	return faults[slices.IndexFunc(faults, func(err error) bool { return err != nil })]
+	return inParallel(len(payloads), func(i int) error { return payloads[i].Validate(payloads[i].entry) })
 }

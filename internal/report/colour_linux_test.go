@@ -1,0 +1,32 @@
+package report_test
+
+import (
+	"io"
+	"strings"
+	"testing"
+
+	"github.com/creack/pty"
+
+	"github.com/gogpu/gogpu/internal/report"
+	"github.com/gogpu/gogpu/internal/verify"
+)
+
+func TestColourOnATerminal(t *testing.T) {
+	t.Setenv("TERM", "xterm")
+	for noColour, want := range map[string]bool{"": true, "1": false} {
+		t.Setenv("NO_COLOR", noColour)
+		screen, terminal, err := pty.Open()
+		if err != nil {
+			t.Fatal(err)
+		}
+		result := &verify.Result{Path: "a.o", Modules: 1, Targets: []verify.Verdict{{Status: verify.Native, Passes: true}}}
+		report.Style{}.Text(terminal, io.Discard, &verify.Report{Files: []*verify.Result{result}})
+		terminal.Close()
+		// Reading ends with an error once the terminal is closed.
+		shown, _ := io.ReadAll(screen)
+		screen.Close()
+		if !strings.Contains(string(shown), "native") || strings.Contains(string(shown), "\x1b[32m") != want {
+			t.Errorf("NO_COLOR=%s: %q", noColour, shown)
+		}
+	}
+}

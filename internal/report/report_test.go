@@ -1,0 +1,83 @@
+package report_test
+
+import (
+	"bytes"
+	"encoding/json"
+	"io"
+	"strings"
+	"testing"
+
+	"github.com/gogpu/gogpu/gencode"
+	"github.com/gogpu/gogpu/internal/report"
+	"github.com/gogpu/gogpu/internal/verify"
+)
+
+const hostile = "::error::x\n::add-mask::y\x1b[2J##[group]z,%0A"
+
+func hostileReport() *verify.Report {
+	return &verify.Report{Files: []*verify.Result{{Path: hostile, Modules: 2, Warnings: []string{hostile}, Targets: []verify.Verdict{{
+		Target: gencode.Target{Name: hostile, Arch: gencode.Arch{Capability: 90}}, Status: verify.Partial, Reason: "why", Fix: "how",
+		Holes: verify.Holes{Count: 1, Shown: []verify.Hole{{Member: hostile, Kernels: []string{hostile}}}},
+	}}}}}
+}
+
+func assertInert(t *testing.T, output string) {
+	t.Helper()
+	for line := range strings.Lines(output) {
+		if strings.HasPrefix(strings.TrimSpace(line), "::") || strings.Contains(line, "##[") || strings.Contains(line, "\x1b") {
+			t.Errorf("a terminal or a CI runner would act on %q", line)
+		}
+	}
+}
+
+func TestNamesStayText(t *testing.T) {
+	var text bytes.Buffer
+	report.Style{}.Text(&text, &text, hostileReport())
+	inspections := []*verify.Inspection{{Path: hostile, Kernels: []string{hostile}}}
+	report.Inspections(&text, &text, inspections)
+	report.InspectionsMarkdown(&text, &text, inspections)
+	assertInert(t, text.String())
+}
+
+func TestJSONKeepsNamesExact(t *testing.T) {
+	var out bytes.Buffer
+	if err := (report.Style{}).JSON(&out, io.Discard, hostileReport()); err != nil {
+		t.Fatal(err)
+	}
+	assertInert(t, out.String())
+	var document struct{ Files []struct{ Path string } }
+	if err := json.Unmarshal(out.Bytes(), &document); err != nil || document.Files[0].Path != hostile {
+		t.Errorf("%v: %s", err, &out)
+	}
+}
+
+func TestAnnotationsAreEscaped(t *testing.T) {
+	var out bytes.Buffer
+	report.Style{}.Annotations(&out, hostileReport())
+	lines := strings.Split(strings.TrimSpace(out.String()), "\n")
+	if len(lines) != 2 {
+		t.Fatalf("want one warning and one error:\n%s", &out)
+	}
+	const file = `file=\x3a%3Aerror%3A%3Ax\n%3A%3Aadd-mask%3A%3Ay\x1b[2J##\x5bgroup]z%2C%250A,title=gogpu verify::`
+	if !strings.HasPrefix(lines[0], "::warning "+file) || !strings.HasPrefix(lines[1], "::error "+file) || !strings.HasSuffix(lines[1], "%0Afix: how") {
+		t.Errorf("annotations:\n%s", &out)
+	}
+}
+
+func TestCleanPassIsSilent(t *testing.T) {
+	var out bytes.Buffer
+	report.Problems(&out, &verify.Result{Path: "a.o", Modules: 1, Targets: []verify.Verdict{{Status: verify.Native, Passes: true}}})
+	if out.Len() > 0 {
+		t.Errorf("printed %q", &out)
+	}
+}
+
+func TestMarkdownEscapesMarkup(t *testing.T) {
+	var out bytes.Buffer
+	report.InspectionsMarkdown(&out, io.Discard, []*verify.Inspection{{Path: "_a_b|<i>.so", Kernels: []string{"k<int>(float*)"}}})
+	for _, want := range []string{`### \_a_b\|\<i\>.so`, `- k\<int\>(float\*)`} {
+		if !strings.Contains(out.String(), want) {
+			t.Errorf("no %s in:\n%s", want, &out)
+		}
+	}
+}
