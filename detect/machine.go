@@ -1,3 +1,10 @@
+// Package detect finds out which GPUs and drivers there are: on this machine
+// ([Local]), and on a cluster, from what its tools print ([ReadInventory]).
+//
+// With cgo on Linux it links go-nvml, whose flags leave undefined symbols to be
+// bound at their first use, program-wide. A program that imports it therefore
+// cannot start under LD_BIND_NOW, or be linked with -z now. Without cgo it asks
+// nvidia-smi instead.
 package detect
 
 import (

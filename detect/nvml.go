@@ -30,6 +30,9 @@ func askNVML() survey {
 	// Init opens the library and calls into it at once, with no look-up between.
 	path, ok := driver.Exporting(driver.NVML, "nvmlInit_v2", "nvmlShutdown", "nvmlDeviceGetCount_v2", "nvmlDeviceGetHandleByIndex_v2", "nvmlDeviceGetName")
 	if !ok {
+		if file := driver.FindLibrary(driver.NVML); file != "" {
+			return unexplained("%s is not a usable NVML library", file)
+		}
 		return absent()
 	}
 	library := nvmlLibrary{nvml.New(nvml.WithLibraryPath(path))}

@@ -15,13 +15,8 @@ import (
 
 	"github.com/gogpu/gogpu/detect"
 	"github.com/gogpu/gogpu/internal/driver"
+	"github.com/gogpu/gogpu/internal/fatbin"
 )
-
-// An image is the bytes of a module.
-type image interface {
-	Reader() io.Reader
-	Size() int64
-}
 
 // A client is one process's connection to a server.
 type client struct {
@@ -80,7 +75,7 @@ func (c *client) disconnect() {
 }
 
 // load returns the last reply about a module.
-func (c *client) load(ctx context.Context, module image) reply {
+func (c *client) load(ctx context.Context, module *fatbin.Module) reply {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(c.closed, cancel)()
@@ -103,7 +98,7 @@ func (c *client) load(ctx context.Context, module image) reply {
 	}
 }
 
-func (c *client) request(ctx context.Context, module image) (reply, error) {
+func (c *client) request(ctx context.Context, module *fatbin.Module) (reply, error) {
 	if err := cmp.Or(ctx.Err(), c.connect()); err != nil {
 		return reply{}, err
 	}

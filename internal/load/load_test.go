@@ -4,6 +4,8 @@ package load
 
 import (
 	"context"
+	"crypto/rand"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -82,17 +84,6 @@ func check(t *testing.T, modules []*fatbin.Module) []Result {
 	checker := Start(machine.Probe(t.Context()))
 	defer checker.Close()
 	return checker.Check(t.Context(), modules)
-}
-
-func hold(path string) error {
-	file, err := fatbin.Open(path)
-	if err != nil {
-		return err
-	}
-	ctx := context.Background()
-	Start(machine.Probe(ctx)).Check(ctx, file.Modules)
-	time.Sleep(time.Hour)
-	return nil
 }
 
 func TestOutcomes(t *testing.T) {
@@ -291,6 +282,27 @@ func TestServerHoldsNothingAndEndsWithAKilledClient(t *testing.T) {
 				t.Errorf("the server works in %q", dir)
 			}
 		})
+	}
+}
+
+func TestAnotherUsersSocketIsNotTrusted(t *testing.T) {
+	if os.Geteuid() != 0 {
+		t.Skip("needs root, to listen as another user")
+	}
+	useStandIn(t, "STANDIN_LOAD=209")
+	c := newClient(rand.Text(), machine.Probe(t.Context()).GPUs)
+	defer c.close()
+	name := c.server.address()
+	if err := syscall.Seteuid(65534); err != nil {
+		t.Skip(err)
+	}
+	stranger, err := listen(name)
+	if err := errors.Join(err, syscall.Seteuid(0)); err != nil {
+		t.Fatal(err)
+	}
+	defer stranger.Close()
+	if got := c.load(t.Context(), twoModules(t)[0]); got.Stage != finished || got.Code != 209 {
+		t.Errorf("got %+v", got)
 	}
 }
 

@@ -1,9 +1,11 @@
 package load
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"testing"
+	"time"
 
 	"github.com/gogpu/gogpu/internal/fatbin"
 	"github.com/gogpu/gogpu/internal/machine"
@@ -27,6 +29,17 @@ func TestMain(m *testing.M) {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(2)
 	}
+}
+
+func hold(path string) error {
+	file, err := fatbin.Open(path)
+	if err != nil {
+		return err
+	}
+	ctx := context.Background()
+	Start(machine.Probe(ctx)).Check(ctx, file.Modules)
+	time.Sleep(time.Hour)
+	return nil
 }
 
 func modulesOf(t *testing.T, paths ...string) []*fatbin.Module {

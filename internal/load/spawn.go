@@ -22,10 +22,12 @@ type serverSpec struct {
 	env  []string // as it was when the key was made, since others go by the key
 }
 
+func (s serverSpec) address() string { return fmt.Sprintf("@gogpu-load-%d-%s", os.Geteuid(), s.key) }
+
 // reach connects to the shared server, and starts it if there is none. The
 // socket's name is abstract: binding it elects one starter, and no file is left.
 func (s serverSpec) reach() (net.Conn, error) {
-	name := fmt.Sprintf("@gogpu-load-%d-%s", os.Geteuid(), s.key)
+	name := s.address()
 	for range 20 {
 		if conn, err := net.Dial("unix", name); err == nil {
 			if isOwnUser(conn) {
