@@ -75,7 +75,7 @@ func (a allowlist) allowedWords(flags []string) int {
 	switch {
 	case a.switches.MatchString(flag), joined && a.allows(name, value):
 		return 1
-	case len(flag) > 2 && strings.Contains("DUIL", flag[1:2]) && a.allows(flag[:2], flag[2:]):
+	case len(flag) > 2 && strings.ContainsAny(flag[1:2], "DUIL") && a.allows(flag[:2], flag[2:]):
 		return 1
 	case len(flags) > 1 && a.allows(flag, flags[1]):
 		return 2

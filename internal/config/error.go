@@ -39,8 +39,8 @@ func syntaxError(path, source string, err error) error {
 	}
 	// The parser's line is one too far when it stops at a line's end; its offset is right.
 	number := 1 + strings.Count(source[:max(0, min(failure.Position.Start, len(source)-1))], "\n")
-	line := strings.TrimSpace(strings.Split(source, "\n")[number-1])
-	cause, fix := diagnose(source, strings.Split(source, "\n")[number-1], failure.Message)
+	line := strings.Trim(strings.Split(source, "\n")[number-1], " \t\r")
+	cause, fix := diagnose(source, line, failure.Message)
 	return Position{path, number}.mistake(fmt.Sprintf("%s\n  the line is: %.120s", cause, line), fix)
 }
 
@@ -57,6 +57,8 @@ func diagnose(source, line, message string) (cause, fix string) {
 		return "it has typographic (smart) quotes, which TOML does not read", `retype them as straight quotes: "`
 	case strings.ContainsAny(code, "\u00a0\u202f\u3000\u200b\ufeff"):
 		return "it has a no-break or invisible space, which TOML does not read", "retype the line with plain spaces"
+	case strings.HasPrefix(strings.TrimSpace(code), "```"):
+		return "it has a Markdown code fence, which is not TOML", "remove the lines that begin with ```"
 	case strings.Contains(message, "already"):
 		return message, "keep one of the two; each GPU needs its own [[target]] line, with two brackets"
 	case strings.Contains(message, "escape") || strings.Contains(message, "hexadecimal digits"):

@@ -158,7 +158,19 @@ func (c *Config) ParseGPU(word string) (gencode.Target, error) {
 	if near := text.Nearest(word, labels); len(near) > 0 {
 		return gpu, fmt.Errorf("%q is neither a declared target nor a GPU\n  fix: did you mean %q?", word, near[0])
 	}
+	// A word with a digit or a space was likely meant as a GPU, and the catalogue has the better advice.
+	if len(c.Targets) > 0 && !strings.ContainsAny(word, "0123456789 ") {
+		return gpu, fmt.Errorf("%q is neither a declared target nor a GPU\n  fix: write a GPU, or a declared name: %s", word, oneOf(c.quotedNames()))
+	}
 	return gpu, err
+}
+
+func (c *Config) quotedNames() []string {
+	var names []string
+	for _, target := range c.Targets {
+		names = append(names, strconv.Quote(target.Name))
+	}
+	return slices.Compact(slices.Sorted(slices.Values(names)))
 }
 
 // ruleTargets resolves one word of a rule's targets. A GPU's spelling means

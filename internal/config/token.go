@@ -17,7 +17,7 @@ func tokenize(source string) []token {
 	var tokens []token
 	for offset, line := 0, 1; offset < len(source); {
 		text := source[offset : offset+tokenLength(source[offset:])]
-		if !strings.Contains("# \t\r\n", text[:1]) {
+		if !strings.ContainsAny(text[:1], "# \t\r\n") {
 			tokens = append(tokens, token{text, offset, line})
 		}
 		offset += len(text)
