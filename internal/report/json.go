@@ -68,6 +68,7 @@ type holesJSON struct {
 
 type holeJSON struct {
 	Module      int      `json:"module"`
+	Offset      int64    `json:"offset"`
 	Member      string   `json:"member,omitempty"`
 	Kernels     []string `json:"kernels"`
 	MoreKernels int      `json:"more_kernels,omitempty"`
@@ -144,7 +145,7 @@ func (s Style) holesJSON(holes verify.Holes) holesJSON {
 	list := holesJSON{Count: holes.Count}
 	for _, hole := range holes.Shown {
 		kernels, more := s.firstKernels(hole.Kernels)
-		list.Holes = append(list.Holes, holeJSON{hole.Module, hole.Member, orEmpty(kernels), more, int(hole.Code), hole.Reason})
+		list.Holes = append(list.Holes, holeJSON{hole.Module, hole.Offset, hole.Member, orEmpty(kernels), more, int(hole.Code), hole.Reason})
 	}
 	return list
 }

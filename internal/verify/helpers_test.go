@@ -114,7 +114,7 @@ func (w workshop) write(name, content string) {
 // build runs nvcc and returns the path of the output.
 func (w workshop) build(output, args string) string {
 	w.t.Helper()
-	cmd := exec.Command(w.nvcc, append(strings.Fields(args), "-cudart", "shared", "-o", output)...)
+	cmd := exec.Command(w.nvcc, append(strings.Fields(args), "-o", output)...)
 	cmd.Dir = w.dir
 	if messages, err := cmd.CombinedOutput(); err != nil {
 		w.t.Fatalf("nvcc %s: %v\n%s", args, err, messages)

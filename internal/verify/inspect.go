@@ -69,7 +69,7 @@ func Inspect(paths []string, withKernels bool) []*Inspection {
 				if file.Member != "" {
 					return nil
 				}
-				inspection.Err = noDeviceCode(path, filter(file.Needed, isCUDALibrary), true)
+				inspection.Err = noDeviceCode(path, filter(file.Needed, isCUDALibrary), len(file.Needed) > 0)
 			}
 			all = append(all, inspection)
 			return nil

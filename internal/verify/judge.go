@@ -19,6 +19,8 @@ type judgement struct {
 
 	// trials is parallel to result.Targets.
 	trials []*trial
+
+	foreign map[*module]bool
 }
 
 // Judge gives a verdict on the file for each target, and loads it on the local
@@ -36,7 +38,7 @@ func judge(ctx context.Context, file *fatbin.File, options Options, embedded boo
 	if err != nil {
 		return nil, err
 	}
-	j := &judgement{Options: options, subject: subject,
+	j := &judgement{Options: options, subject: subject, foreign: map[*module]bool{},
 		result: &Result{Path: file.Path, Member: file.Member, Modules: len(subject.modules)}}
 	for _, warning := range file.Warnings {
 		j.result.warn(j.result.Name() + ": " + warning)

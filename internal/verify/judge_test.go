@@ -33,9 +33,13 @@ func TestDriversAndGPUs(t *testing.T) {
 	}
 }
 
-func TestRuntimeOfAnObject(t *testing.T) {
+func TestRuntimeWithoutALibraryName(t *testing.T) {
 	t.Parallel()
 	object := newWorkshop(t, "12.9").build("which.o", sass80+"-c which.cu")
+	newer := newWorkshop(t, "13.2")
+	newer.write("empty.cpp", "int main() {}")
+	static := newer.build("static", "-cudart static empty.cpp "+object)
+	expectation{verify.Fails, 35, "sm_80"}.check(t, static, "A100 550")
 	expectation{verify.Fails, 35, "sm_80"}.check(t, object, "A100 470")
 	expectation{verify.Native, 0, "sm_80"}.check(t, object, "A100 525")
 }

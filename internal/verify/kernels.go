@@ -29,7 +29,7 @@ func (j *judgement) holes(indexes []int, fault func(index int) (gencode.Code, st
 		if err != nil {
 			return Holes{}, err
 		}
-		hole := Hole{Module: m.number, Member: m.Member, Linked: m.DeviceLinked, Kernels: kernels}
+		hole := Hole{Module: i + 1, Offset: m.Offset, Member: m.Member, Linked: m.DeviceLinked, Kernels: kernels}
 		hole.Code, hole.Reason = fault(i)
 		holes.Shown = append(holes.Shown, hole)
 	}

@@ -93,7 +93,7 @@ func (r *run) judgePath(ctx context.Context, path string) {
 		judged = r.follow(ctx, own, needs) || judged
 	}
 	if !judged {
-		named.Err = noDeviceCode(named.Name(), named.Unchecked, !r.Follow)
+		named.Err = noDeviceCode(named.Name(), named.Unchecked, len(needs) > 0 && !r.Follow)
 	}
 }
 
@@ -129,12 +129,12 @@ func findEmbedded(file *fatbin.File) (bool, error) {
 }
 
 func noDeviceCode(name string, libraries []string, offerFollow bool) error {
-	if len(libraries) == 0 {
-		return fmt.Errorf("%s holds no device code, so nothing was checked\n  fix: name the file that has the CUDA kernels", name)
-	}
-	fix := "name the files that have the CUDA kernels"
+	fix := "name the file that has the CUDA kernels"
 	if offerFollow {
-		fix = "judge them with gogpu verify --follow"
+		fix += ", or judge the libraries that this one needs with gogpu verify --follow"
+	}
+	if len(libraries) == 0 {
+		return fmt.Errorf("%s holds no device code, so nothing was checked\n  fix: %s", name, fix)
 	}
 	return fmt.Errorf("%s holds no device code of its own\n  the CUDA libraries that it needs were not checked: %s\n  fix: %s",
 		name, strings.Join(libraries, ", "), fix)

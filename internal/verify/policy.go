@@ -80,7 +80,15 @@ func (j *judgement) excuse(t *trial, declared gencode.Target) error {
 	return nil
 }
 
-func (j *judgement) isForeign(m *module) bool { return j.Foreign != nil && j.Foreign(m.Module) }
+// isForeign asks once for each module, since the answer may cost a digest.
+func (j *judgement) isForeign(m *module) bool {
+	foreign, known := j.foreign[m]
+	if !known && j.Foreign != nil {
+		foreign = j.Foreign(m.Module)
+		j.foreign[m] = foreign
+	}
+	return foreign
+}
 
 func (j *judgement) noteExcuses(t *trial, verdict *Verdict, excused []int) {
 	if len(excused) == 0 {

@@ -146,7 +146,8 @@ type Holes struct {
 
 // A Hole is a module that does not load, or may not.
 type Hole struct {
-	Module  int    // its place in the file, from 1
+	Module  int // its place among those with device code, from 1
+	Offset  int64
 	Member  string // of an archive
 	Linked  bool   // the output of a device link
 	Kernels []string

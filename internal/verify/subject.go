@@ -33,7 +33,6 @@ type subject struct {
 // A module is a fatbin.Module with what judging has learnt about it.
 type module struct {
 	*fatbin.Module
-	number int // from 1, as people count
 	images []gencode.Image
 	empty  bool
 
@@ -50,7 +49,7 @@ func newSubject(file *fatbin.File, embedded, oldDrivers bool) (*subject, error) 
 	s := &subject{file: file, embedded: embedded}
 	all := make([]module, len(file.Modules))
 	err := inParallel(len(all), func(i int) (err error) {
-		all[i] = module{Module: file.Modules[i], number: i + 1, images: file.Modules[i].Images(), kernels: sync.OnceValues(file.Modules[i].Kernels)}
+		all[i] = module{Module: file.Modules[i], images: file.Modules[i].Images(), kernels: sync.OnceValues(file.Modules[i].Kernels)}
 		all[i].empty, err = all[i].Empty()
 		return err
 	})

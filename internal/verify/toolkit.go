@@ -20,16 +20,17 @@ func hasOldDriver(targets []gencode.Target) bool {
 // findToolkits learns which toolkits built the images, from as few payloads as
 // will do: one, unless thorough is set and none so far is from CUDA 12.
 func (s *subject) findToolkits(thorough bool) error {
-	for _, m := range s.modules {
-		for _, image := range m.images {
-			s.toolkit = later(s.toolkit, image.Toolkit)
+	// Empty modules count: the one that nvcc's link adds dates a static runtime.
+	for _, m := range s.file.Modules {
+		for _, entry := range m.Entries {
+			s.toolkit = later(s.toolkit, entry.Toolkit)
 		}
 	}
 	if !s.startsRuntime() && thorough {
 		// No runtime speaks for the whole file, so each image speaks for itself.
 		return s.readToolkits(s.modules)
 	}
-	for _, m := range s.modules {
+	for _, m := range slices.Concat(s.links, s.modules) {
 		if s.toolkit.Major >= newestHiddenMajor || !s.toolkit.IsZero() && !thorough {
 			break
 		}
