@@ -40,7 +40,7 @@ func candidates() iter.Seq[Found] {
 	}
 }
 
-func nvccUnder(root string) string { return filepath.Join(root, "bin", executable("nvcc")) }
+func nvccUnder(root string) string { return filepath.Join(root, "bin", nvccName()) }
 
 func namedNVCC() []string {
 	name := os.Getenv("GOGPU_NVCC")
@@ -66,7 +66,7 @@ func onPath() []string {
 	var paths []string
 	for _, dir := range filepath.SplitList(os.Getenv("PATH")) {
 		if filepath.IsAbs(dir) {
-			paths = append(paths, filepath.Join(dir, executable("nvcc")))
+			paths = append(paths, filepath.Join(dir, nvccName()))
 		}
 	}
 	return paths

@@ -74,8 +74,7 @@ func describe(path string) (*Toolkit, error) {
 	if known.IsGogpu {
 		return nil, errIsGogpu
 	}
-	// Paths come from the file system again: JSON does not keep every file name.
-	known.Toolkit.NVCC = program.path
+	// Stubs come in a package of their own, which leaves nvcc as it is.
 	if !exists(known.Toolkit.StubsDir) {
 		known.Toolkit.StubsDir = ""
 	}
@@ -88,7 +87,7 @@ func interview(program program) (result description, lasting bool, err error) {
 	if err := program.checkNotLauncher(); err != nil {
 		return description{}, false, err
 	}
-	if program.mentionsGogpu() {
+	if program.isGogpu() {
 		return description{IsGogpu: true}, true, nil
 	}
 	nvcc := program.path
@@ -109,7 +108,7 @@ func interview(program program) (result description, lasting bool, err error) {
 	layout, lasting := askLayout(nvcc)
 	layout.fill(&toolkit)
 	stamps := map[string]string{}
-	for _, name := range []string{executable("nvcc"), profileName} {
+	for _, name := range []string{nvccName(), profileName} {
 		path := filepath.Join(layout.bin, name)
 		stamps[path] = cache.Stamp(path)
 	}

@@ -156,6 +156,24 @@ func TestBrokenNVCC(t *testing.T) {
 	}
 }
 
+func TestScriptsThatMentionGogpu(t *testing.T) {
+	isolate(t)
+	forward := "\nexec " + standIn(t, filepath.Join(t.TempDir(), "gogpu"), "11.0") + ` "$@"`
+	for body, isGogpu := range map[string]bool{
+		`exec /usr/bin/env -i A=b "/opt/bin/gogpu" "$@"`: true,
+		`# exec gogpu "$@"`:              false,
+		`echo gogpu ran "$@" >/dev/null`: false,
+		`LOGS=/tmp/gogpu `:               false,
+	} {
+		_, err := toolchain.Describe(writeScript(t, filepath.Join(t.TempDir(), "nvcc"), body+forward))
+		if isGogpu {
+			wantError(t, err, "gogpu itself")
+		} else if err != nil {
+			t.Errorf("%s: %v", body, err)
+		}
+	}
+}
+
 func TestFindSkipsCompileCaches(t *testing.T) {
 	isolate(t)
 	dir := t.TempDir()

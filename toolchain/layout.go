@@ -1,6 +1,7 @@
 package toolchain
 
 import (
+	"errors"
 	"os/exec"
 	"path/filepath"
 	"regexp"
@@ -20,10 +21,10 @@ type layout struct {
 }
 
 // askLayout reads the settings that nvcc prints before it refuses an input.
-// Without a host compiler it prints none, and the usual layout is assumed,
-// which is certain only for an nvcc that lies beside its profile.
-func askLayout(nvcc string) (result layout, certain bool) {
-	output, _ := query(nvcc, "-v", "__gogpu_describe")
+// Without a host compiler it prints none, and the usual layout is assumed.
+// That guess is lasting only for an nvcc that lies beside its profile.
+func askLayout(nvcc string) (result layout, lasting bool) {
+	output, err := query(nvcc, "--dryrun", "__gogpu_describe")
 	settings := map[string]string{}
 	for line := range strings.Lines(output) {
 		if setting, ok := strings.CutPrefix(line, "#$ "); ok {
@@ -34,7 +35,8 @@ func askLayout(nvcc string) (result layout, certain bool) {
 	bin := settings["_HERE_"]
 	if !filepath.IsAbs(bin) {
 		bin = filepath.Dir(nvcc)
-		return usualLayout(bin), exists(filepath.Join(bin, profileName))
+		mayAnswerLater := errors.Is(err, errNoAnswer) || strings.Contains(output, "host compiler")
+		return usualLayout(bin), !mayAnswerLater || exists(filepath.Join(bin, profileName))
 	}
 	return layout{
 		bin:      bin,
@@ -80,7 +82,7 @@ func usualLayout(bin string) layout {
 
 func (l layout) fill(toolkit *Toolkit) {
 	bin := l.bin
-	if resolved, err := filepath.EvalSymlinks(filepath.Join(bin, executable("nvcc"))); err == nil {
+	if resolved, err := filepath.EvalSymlinks(filepath.Join(bin, nvccName())); err == nil {
 		bin = filepath.Dir(resolved)
 	}
 	toolkit.Root = filepath.Dir(bin)

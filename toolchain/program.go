@@ -102,13 +102,14 @@ func (p program) checkNotLauncher() error {
 	return nil
 }
 
-// mentionsGogpu recognises gogpu without running it, which also covers a
+// isGogpu recognises gogpu without running it, which also covers a
 // script that would clear describingVariable.
-func (p program) mentionsGogpu() bool {
+func (p program) isGogpu() bool {
 	if self, err := os.Executable(); err == nil && p.isFile(self) {
 		return true
 	}
-	return regexp.MustCompile(`(?m)^([^#\n]*[\s/"'])?gogpu["']?[ \t][^\n]*\$[@*{]`).MatchString(p.script)
+	const beforeCommand = `(?:(?:exec|\S*env|-\w+|\w+=\S*)\s+)*`
+	return regexp.MustCompile(`(?m)^\s*` + beforeCommand + `["']?(?:[^\s=#]*/)?gogpu["']?\s`).MatchString(p.script)
 }
 
 func (p program) isFile(path string) bool {
@@ -120,11 +121,11 @@ func isShortOfResources(err error) bool {
 	return errors.Is(err, syscall.EAGAIN) || errors.Is(err, syscall.ENOMEM) || errors.Is(err, syscall.EMFILE)
 }
 
-func executable(name string) string {
+func nvccName() string {
 	if runtime.GOOS == "windows" {
-		return name + ".exe"
+		return "nvcc.exe"
 	}
-	return name
+	return "nvcc"
 }
 
 func exists(path string) bool {

@@ -113,7 +113,7 @@ func (h host) checkWSL() Report {
 	case missing:
 		return Report{wslCheck.found(Note, "this is WSL, and Windows has put no NVIDIA driver into "+wslLibraries,
 			"install the driver in Windows, never inside WSL, and use WSL 2")}
-	case provided && !strings.HasPrefix(h.library.Path, "/usr/lib/wsl/"):
+	case provided && (h.libraryErr != nil || h.library.InitCode != 0) && !strings.HasPrefix(h.library.Path, "/usr/lib/wsl/"):
 		return Report{wslCheck.found(Error, h.library.Path+" hides the driver that WSL keeps in "+wslLibraries,
 			"remove the Linux driver packages from WSL, or put "+wslLibraries+" first in LD_LIBRARY_PATH").causing(stubLibrary, gencode.InsufficientDriver, gencode.NoDevice)}
 	}
