@@ -35,7 +35,7 @@ type Inspection struct {
 	Err error
 }
 
-// Name is the path, with the member of a wheel or folder in parentheses.
+// Name is the path, with the member of a wheel in parentheses.
 func (i *Inspection) Name() string { return displayName(i.Path, i.Member) }
 
 // Coverage is a file's verdict for the GPUs of one compute capability.

@@ -3,6 +3,7 @@
 package verify
 
 import (
+	"path/filepath"
 	"slices"
 
 	"github.com/gogpu/gogpu/gencode"
@@ -95,14 +96,18 @@ func (r *Result) OK() bool {
 		!slices.ContainsFunc(r.Load, func(v LoadVerdict) bool { return !v.Passes })
 }
 
-// Name is the path, with the member of a wheel or folder in parentheses.
+// Name is the path, with the member of a wheel in parentheses.
 func (r *Result) Name() string { return displayName(r.Path, r.Member) }
 
 func displayName(path, member string) string {
-	if member == "" {
+	switch {
+	case member == "":
 		return path
+	case isFolder(path):
+		return filepath.Join(path, member)
+	default:
+		return path + "(" + member + ")"
 	}
-	return path + "(" + member + ")"
 }
 
 func (r *Result) warn(message string) {
