@@ -2,6 +2,7 @@ package wrap
 
 import (
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -27,8 +28,7 @@ func identifiesCompiler(line cmdline.Line) bool {
 // compiler. Nothing of it ships, and a failure there would be read as a broken compiler.
 func probesCompiler(line cmdline.Line) bool {
 	dir := filepath.ToSlash(line.Dir) + "/"
-	return slices.ContainsFunc([]string{"/CMakeFiles/CMakeScratch/", "/CMakeFiles/CMakeTmp/", "/meson-private/"},
-		func(scratch string) bool { return strings.Contains(dir, scratch) })
+	return strings.Contains(dir, "/CMakeFiles/") || strings.Contains(dir, "/meson-private/")
 }
 
 // cmakeTree returns the enclosing build tree, if it is CMake's and has a cache.
@@ -52,9 +52,66 @@ func (c *call) isCMakeDefault(line cmdline.Line, pairs []gencode.Pair) bool {
 	if entry != (config.CacheEntry{Type: "STRING", Value: fallback.Number(), Help: "CUDA architectures"}) {
 		return false
 	}
-	lists, _ := os.ReadFile(filepath.Join(tree.Source, "CMakeLists.txt"))
+	if _, err := os.Stat(filepath.Join(platformDir(tree), "CompilerIdCUDA", chosenArchsFile)); err == nil {
+		return false
+	}
 	chosen := regexp.MustCompile(`(?m)^[^#\n]*CUDA_ARCHITECTURES[\s"]+` + fallback.Number() + `\b`)
-	return os.Getenv("CUDAARCHS") == "" && !chosen.Match(lists)
+	return !slices.ContainsFunc(listFiles(tree, line), func(path string) bool {
+		content, _ := os.ReadFile(path)
+		return chosen.Match(content)
+	})
+}
+
+// chosenArchsFile marks a tree whose architectures came from CUDAARCHS, which
+// CMake's cache records exactly as it does its own default.
+const chosenArchsFile = "gogpu-CUDAARCHS"
+
+// recordChosenArchs is for the call that identifies the compiler.
+func recordChosenArchs(line cmdline.Line) {
+	if archs := os.Getenv("CUDAARCHS"); archs != "" {
+		_ = os.WriteFile(line.Resolve(chosenArchsFile), []byte(archs+"\n"), 0o666)
+	}
+}
+
+// listFiles returns the CMake files that are likely to set up the line's target.
+// They follow from the output's folder, which a compile and its device link share.
+func listFiles(tree config.BuildTree, line cmdline.Line) []string {
+	paths := []string{filepath.Join(tree.Source, "CMakeLists.txt")}
+	modules, _ := fs.Glob(os.DirFS(tree.Source), "cmake/*.cmake")
+	for _, module := range modules {
+		paths = append(paths, filepath.Join(tree.Source, module))
+	}
+	binaryDir, _, _ := strings.Cut(filepath.ToSlash(line.Resolve(line.Value(cmdline.OutputFile))), "/CMakeFiles/")
+	for dir := relativeTo(tree.Dir, binaryDir); filepath.IsLocal(dir) && dir != "."; dir = filepath.Dir(dir) {
+		paths = append(paths, filepath.Join(tree.Source, dir, "CMakeLists.txt"))
+	}
+	return paths
+}
+
+// platformDir is where CMake keeps what it has learnt about the compilers.
+func platformDir(tree config.BuildTree) string {
+	var version []string
+	for _, part := range []string{"MAJOR", "MINOR", "PATCH"} {
+		entry, _ := tree.Entry("CMAKE_CACHE_" + part + "_VERSION")
+		version = append(version, entry.Value)
+	}
+	return filepath.Join(tree.Dir, "CMakeFiles", strings.Join(version, "."))
+}
+
+// cmakeStamp returns the stamp of the CMake module in the nearest build tree, or "".
+func cmakeStamp(dir string) string {
+	const stamp = "CMakeFiles/gogpu.stamp"
+	for folder := dir; folder != filepath.Dir(folder); folder = filepath.Dir(folder) {
+		if _, err := os.Stat(filepath.Join(folder, stamp)); err != nil {
+			continue
+		}
+		if folder == dir {
+			// Ninja knows that a build makes the file only under this spelling.
+			return stamp
+		}
+		return filepath.Join(folder, stamp)
+	}
+	return ""
 }
 
 // defaultArch is what nvcc builds without architecture flags.
@@ -73,19 +130,14 @@ func (c *call) checkRecordedToolkit() error {
 	if !found {
 		return nil
 	}
-	var version []string
-	for _, part := range []string{"MAJOR", "MINOR", "PATCH"} {
-		entry, _ := tree.Entry("CMAKE_CACHE_" + part + "_VERSION")
-		version = append(version, entry.Value)
-	}
-	record, _ := os.ReadFile(filepath.Join(tree.Dir, "CMakeFiles", strings.Join(version, "."), "CMakeCUDACompiler.cmake"))
+	record, _ := os.ReadFile(filepath.Join(platformDir(tree), "CMakeCUDACompiler.cmake"))
 	recorded := recordedValue(string(record), "CMAKE_CUDA_COMPILER_VERSION")
 	if recorded == "" || recorded == c.Toolkit.Release {
 		return nil
 	}
 	// gogpu may be only a custom command in a tree that has its own compiler.
-	self, _ := os.Executable()
-	if compiler := recordedValue(string(record), "CMAKE_CUDA_COMPILER"); !sameFile(compiler, self) && filepath.Base(compiler) != filepath.Base(self) {
+	_, hasModule := tree.Entry("GOGPU_EXECUTABLE")
+	if !hasModule && !isGogpu(recordedValue(string(record), "CMAKE_CUDA_COMPILER")) {
 		return nil
 	}
 	return fmt.Errorf("%s was configured with CUDA %s, but this build would use the toolkit %s at %s\n"+

@@ -3,21 +3,23 @@ package wrap
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 
 	"github.com/gogpu/gogpu/internal/cmdline"
 	"github.com/gogpu/gogpu/internal/guard"
 )
 
-// addConfigToRules makes an edit of gpu.toml rebuild the output.
+// addConfigToRules makes an edit of gpu.toml, or a change to the CMake module's stamp, rebuild the output.
 func (c *call) addConfigToRules(line cmdline.Line, path string) error {
 	file, regular := guard.RegularFile(path)
-	if !regular || c.Fleet.Config.Path == "" {
+	if !regular {
 		return nil
 	}
 	rules, err := os.ReadFile(file)
 	if err == nil {
-		err = os.WriteFile(file, []byte(withPrerequisite(string(rules), c.Fleet.Config.Path, line.Has(cmdline.DepPhonies))), 0o666)
+		extended := withPrerequisite(string(rules), c.configPrerequisite(), true)
+		err = os.WriteFile(file, []byte(withPrerequisite(extended, cmakeStamp(line.Dir), true)), 0o666)
 	}
 	if err != nil {
 		return fmt.Errorf("cannot add gpu.toml to the dependency file: %w", err)
@@ -25,11 +27,26 @@ func (c *call) addConfigToRules(line cmdline.Line, path string) error {
 	return nil
 }
 
-// withPrerequisite adds a file to the first Make rule, and with phony a rule of its own.
+// unspellable are the characters that Make or Ninja misreads however they are escaped.
+const unspellable = "\t\n;=%|*?[<>^`'\"&(\\"
+
+// configPrerequisite is the path of gpu.toml, made relative if that avoids such characters.
+func (c *call) configPrerequisite() string {
+	path := c.Fleet.Config.Path
+	if strings.ContainsAny(filepath.ToSlash(path), unspellable) {
+		if relative := relativeTo(c.Dir, path); !strings.ContainsAny(filepath.ToSlash(relative), unspellable) {
+			return relative
+		}
+	}
+	return path
+}
+
+// withPrerequisite adds a file to the first Make rule. With phony it gets a rule
+// of its own, so that make goes on when the file has moved.
 func withPrerequisite(rules, path string, phony bool) string {
 	escaped := strings.NewReplacer(" ", `\ `, "#", `\#`, "$", "$$", ":", `\:`).Replace(path)
 	// A compile cache may hand back rules that have it already.
-	if path == "" || !strings.Contains(rules, ":") || strings.Contains(rules, " "+escaped+"\n") {
+	if path == "" || !strings.Contains(rules, ":") || strings.Contains(rules, " "+escaped+"\n") || strings.Contains(rules, " "+escaped+" \\\n") {
 		return rules
 	}
 	end := 0
