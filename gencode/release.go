@@ -70,17 +70,13 @@ func Releases() []Release { return slices.Clone(releases()) }
 
 func newestRelease() Release { return releases()[len(releases())-1] }
 
-func findRelease(version Version) (Release, bool) {
+// findRelease returns the zero Release for one that the tables lack.
+func findRelease(version Version) Release {
 	i := slices.IndexFunc(releases(), func(r Release) bool { return r.Version == version })
 	if i < 0 {
-		return Release{}, false
+		return Release{}
 	}
-	return releases()[i], true
-}
-
-func branchOf(version Version) int {
-	release, _ := findRelease(version)
-	return release.branch
+	return releases()[i]
 }
 
 // CUDA returns the newest release that the driver is known to support.
@@ -101,8 +97,7 @@ func (d Driver) reaches(first Driver, branch int) bool {
 // FirstDriver returns the driver that came with a CUDA release, or zero when
 // the tables lack that release.
 func FirstDriver(cuda Version, system OS) Driver {
-	release, _ := findRelease(cuda)
-	return release.first.on(system)
+	return findRelease(cuda).first.on(system)
 }
 
 func describeDriverFor(cuda Version, system OS) string {

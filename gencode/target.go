@@ -145,7 +145,7 @@ func (t Target) CheckDriver() error {
 	}
 	if last := generation.LastDriverCUDA; !last.IsZero() && last.Before(have) {
 		return fmt.Errorf("%s has dropped %s GPUs (%s); their last driver branch is %d", t.driverLabel(),
-			generation.Name, t.Arch.Capability, branchOf(last))
+			generation.Name, t.Arch.Capability, findRelease(last).branch)
 	}
 	return nil
 }

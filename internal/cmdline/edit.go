@@ -66,7 +66,7 @@ type Command struct {
 func (l Line) Render(save func(content string) (path string, err error)) (Command, error) {
 	var command Command
 	var err error
-	if command.Args, err = l.own.render(save, func(path string) string { return path }); err != nil {
+	if command.Args, err = l.own.render(save, quoteCommas); err != nil {
 		return Command{}, err
 	}
 	for i, variable := range []source{l.before, l.after} {
@@ -83,6 +83,14 @@ func (l Line) Render(save func(content string) (path string, err error)) (Comman
 }
 
 func quote(path string) string { return `"` + path + `"` }
+
+// quoteCommas keeps a path on the command line from being read as a list.
+func quoteCommas(path string) string {
+	if strings.Contains(path, ",") {
+		return quote(path)
+	}
+	return path
+}
 
 func (s source) render(save func(string) (string, error), quotePath func(string) string) ([]string, error) {
 	var words []string

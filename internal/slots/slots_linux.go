@@ -30,9 +30,11 @@ type Lease struct {
 }
 
 // Open claims the one core that every compile gets, free or not.
-func Open() *Lease {
+func Open() *Lease { return open(readLimits("/").capacity()) }
+
+func open(capacity int) *Lease {
 	flags := parseMakeflags(os.Getenv("MAKEFLAGS"))
-	lease := &Lease{board: openBoard(), capacity: readLimits("/").capacity(), make: flags.connect(), parallel: flags.parallel}
+	lease := &Lease{board: openBoard(), capacity: capacity, make: flags.connect(), parallel: flags.parallel}
 	if lease.make == nil && flags.jobs > 0 {
 		// Make before 4.4 hides its jobserver from ordinary recipes.
 		lease.capacity = min(lease.capacity, flags.jobs)

@@ -107,6 +107,9 @@ func (c *call) judge(ctx context.Context, file *fatbin.File, name string, target
 		return nil, err
 	}
 	result.Path = name
+	for i, warning := range result.Warnings {
+		result.Warnings[i] = strings.Replace(warning, file.Path, name, 1)
+	}
 	return result, nil
 }
 

@@ -1,0 +1,40 @@
+GOLANGCI_LINT := v2.15.0
+GOGPU := $(CURDIR)/bin/gogpu
+
+.PHONY: build demo test test-gpu lint cross bench release clean
+
+build:
+	go build -o bin/gogpu ./cmd/gogpu
+
+demo: build
+	bin/gogpu --version >/dev/null 2>&1 || bin/gogpu toolkit install
+	$(MAKE) -C examples/make GOGPU=$(GOGPU)
+	bin/gogpu verify examples/make/saxpy
+
+test:
+	go test -timeout 60m ./...
+
+test-gpu:
+	go test -count=1 -v ./cmd/gogpu -run TestGPU -gpu
+
+lint: bin/$(GOLANGCI_LINT)/golangci-lint
+	test -z "$$(gofmt -l . | tee /dev/stderr)"
+	go vet ./...
+	$< run ./...
+
+bin/$(GOLANGCI_LINT)/golangci-lint:
+	GOBIN=$(CURDIR)/$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT)
+
+cross:
+	for platform in linux/arm64 windows/amd64 darwin/arm64; do \
+		CGO_ENABLED=0 GOOS=$${platform%/*} GOARCH=$${platform#*/} go build -o bin/$$platform/ ./cmd/gogpu || exit; \
+	done
+
+bench: build
+	go run ./bench -gogpu bin/gogpu $(ROWS)
+
+release:
+	sh packaging/release.sh
+
+clean:
+	rm -rf bin dist

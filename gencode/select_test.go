@@ -1,0 +1,115 @@
+package gencode_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/gogpu/gogpu/gencode"
+)
+
+func TestSelect(t *testing.T) {
+	for _, test := range []struct {
+		name, images, target string
+		fit                  gencode.Fit
+		picked               string
+		code                 gencode.Code
+		reason               string
+	}{
+		{"own SASS", "sm_80@12.9 sm_86@12.9", "86", gencode.Native, "sm_86", 0, ""},
+		{"highest lower minor", "sm_80@12.9 sm_86@12.9", "89", gencode.Compatible, "sm_86", 0, ""},
+		{"SASS beats closer PTX", "sm_80@12.9 compute_86@12.9", "86,535", gencode.Compatible, "sm_80", 0, ""},
+		{"never downward", "sm_86@12.9 compute_86@12.9", "80", gencode.Fails, "", 209, "lowest image is for 8.6"},
+		{"never across majors", "sm_89@12.9", "90", gencode.Fails, "", 209, "SASS for sm_89"},
+		{"specific beats plain", "sm_90@12.9 sm_90a@12.9", "90", gencode.Native, "sm_90a", 0, ""},
+		{"specific fits one GPU", "sm_100a@12.9 compute_100a@12.9", "103", gencode.Fails, "", 209, "10.0 only"},
+		{"family", "sm_100f@12.9", "103", gencode.Compatible, "sm_100f", 0, ""},
+		{"family PTX stays in its family", "compute_100f@12.9", "120", gencode.Fails, "", 209, "10.x family"},
+		{"family code on an older driver", "sm_100f@12.9", "100,570", gencode.Unsure, "sm_100f", 0, "undocumented"},
+		{"Jetson SASS on a desktop", "sm_87@12.9", "89", gencode.Fails, "", 209, "Jetson"},
+		{"desktop SASS on Orin", "sm_80@12.4", "87,cuda=12.6", gencode.Fails, "", 209, "from CUDA 13.2"},
+		{"desktop SASS on Orin from 13.2", "sm_80@13.2", "87,595", gencode.Compatible, "sm_80", 0, ""},
+		{"desktop SASS on Xavier", "sm_70@11.4", "72", gencode.Fails, "", 209, "Jetson"},
+		{"PTX on a Jetson", "compute_80@12.4", "87,cuda=12.6", gencode.JIT, "compute_80", 0, "compiles"},
+		{"Thor's old name", "sm_101@12.9", "110", gencode.Unsure, "sm_101", 0, "Thor"},
+		{"PTX without a driver", "compute_75@12.9", "90", gencode.JIT, "compute_75", 0, "575.51.03"},
+		{"PTX too new", "compute_75@12.9", "90,570", gencode.Fails, "compute_75", 222, "8.8"},
+		{"no fallback to older PTX", "compute_80@12.9 compute_90@13.2", "90,580", gencode.Fails, "compute_90", 222, "9.2"},
+		{"a bare branch is its first release", "compute_80@12.4", "90,550", gencode.JIT, "compute_80", 0, ""},
+		{"a release before the branch's toolkit", "compute_80@12.4", "90,550.40.07", gencode.Fails, "compute_80", 222, ""},
+		{"12.6 writes the PTX of 12.5", "compute_80@12.6", "90,555", gencode.JIT, "compute_80", 0, ""},
+		{"zstd before 550", "sm_70@12.9+zstd", "70,535", gencode.Fails, "sm_70", 200, "550"},
+		{"SASS of the next major", "sm_80@13.0", "80,575", gencode.Fails, "sm_80", 0, "CUDA 13"},
+		{"LTO-IR", "lto_90@12.9", "90", gencode.Fails, "", 209, "device link"},
+		{"dropped GPU", "sm_70@12.9", "70,590", gencode.Fails, "", 100, "last driver branch is 580"},
+		{"driver before the GPU", "sm_90@12.0", "90,470", gencode.Fails, "", 100, "predates"},
+		{"known-bad JIT", "compute_70@12.4", "89,windows,560.94", gencode.Fails, "compute_70", 0, "radix sort"},
+		{"known-bad JIT at a bare branch", "compute_70@12.4", "86,windows,560", gencode.Fails, "compute_70", 0, "radix sort"},
+		{"mended JIT", "compute_70@12.4", "89,windows,561.17", gencode.JIT, "compute_70", 0, ""},
+		{"the same number on Linux", "compute_70@12.4", "89,560.94", gencode.JIT, "compute_70", 0, ""},
+		{"two images for one architecture", "compute_80@12.4 compute_80@13.2", "90,580", gencode.Unsure, "compute_80", 0, "two"},
+		{"driver and PTX beyond the tables", "compute_80@19.9", "90,990", gencode.Unsure, "compute_80", 0, "tables"},
+		{"a declared CUDA beyond the tables", "compute_80@19.9", "90,cuda=19.9", gencode.JIT, "compute_80", 0, ""},
+		{"a GPU beyond the tables", "compute_120@13.0", "190", gencode.JIT, "compute_120", 0, ""},
+	} {
+		t.Run(test.name, func(t *testing.T) {
+			all := images(test.images)
+			got := gencode.Select(all, target(test.target))
+			picked := ""
+			if got.Picked >= 0 {
+				picked = all[got.Picked].String()
+			}
+			if got.Fit != test.fit || picked != test.picked || got.Code != test.code || !strings.Contains(got.Reason, test.reason) {
+				t.Errorf("got %s, %q, error %d, %q", got.Fit, picked, got.Code, got.Reason)
+			}
+			if !got.Fit.Loads() && got.Fix == "" {
+				t.Error("there is no fix")
+			}
+		})
+	}
+}
+
+func TestBadDriverAboveTheFloorIsAWarning(t *testing.T) {
+	ptx := images("compute_70@12.4")
+	if got := gencode.Select(ptx, target("89,windows,552")); got.Fit != gencode.JIT || !strings.Contains(got.Warning, "560.76") {
+		t.Errorf("for a floor: %+v", got)
+	}
+	if got := gencode.Select(ptx, target("89,windows,552,local")); got.Warning != "" {
+		t.Errorf("for an exact driver: %q", got.Warning)
+	}
+}
+
+func TestCheckRuntime(t *testing.T) {
+	for _, test := range []struct {
+		runtime, target string
+		runs            bool
+	}{
+		{"12.9", "80,525.60.13", true},
+		{"12.9", "80,525", true},
+		{"12.9", "80,520.61.05", false},
+		{"12.9", "80,windows,527.41", false},
+		{"12.0", "80,windows,527.41", true},
+		{"13.2", "80,580", true},
+		{"13.0", "80,575.57.08", false},
+		{"13.0", "80,cuda=12.9", false},
+		{"11.5", "35,470.86", true},
+		{"10.2", "70,418.39", false},
+		{"13.0", "80", true},
+	} {
+		failure, runs := gencode.CheckRuntime(must(gencode.ParseVersion(test.runtime)), target(test.target))
+		if runs != test.runs || !runs && failure.Code != gencode.InsufficientDriver {
+			t.Errorf("runtime %s on %s: runs %v, %+v", test.runtime, test.target, runs, failure)
+		}
+	}
+}
+
+func TestParseArch(t *testing.T) {
+	for text, want := range map[string]string{
+		"8.6": "sm_86", " SM_90A ": "sm_90a", "compute_100f": "sm_100f", "12.0": "sm_120", "sm75": "sm_75",
+		"": "", "8": "", "8.60": "", "80a": "", "90f": "", "4090": "", "-80": "", "080": "", "a": "",
+	} {
+		arch, err := gencode.ParseArch(text)
+		if (err != nil) != (want == "") || err == nil && arch.String() != want {
+			t.Errorf("ParseArch(%q) = %v, %v; want %q", text, arch, err, want)
+		}
+	}
+}
