@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -17,6 +18,7 @@ import (
 	"github.com/gogpu/gogpu/gencode"
 	"github.com/gogpu/gogpu/internal/atomicfile"
 	"github.com/gogpu/gogpu/internal/cache"
+	"github.com/gogpu/gogpu/internal/text"
 )
 
 // completeName marks a finished install. A conda prefix cannot be built
@@ -27,7 +29,7 @@ const licence = "NVIDIA's licence, the CUDA Toolkit End User License Agreement: 
 
 // Install puts a toolkit from conda-forge into gogpu's cache folder, where
 // [Find] sees it, with micromamba, mamba or conda. It returns at once when that
-// version is already there. The licence notice and the installer's output go to
+// version is already there. What it does, and the licence, are written to
 // progress.
 func Install(ctx context.Context, version gencode.Version, progress io.Writer) (*Toolkit, error) {
 	if condaPlatform() == "" {
@@ -55,7 +57,7 @@ func Install(ctx context.Context, version gencode.Version, progress io.Writer) (
 	}
 	fmt.Fprintf(progress, "gogpu: installing CUDA %s from conda-forge into %s, with %s\n  using it means accepting %s\n",
 		version, prefix, filepath.Base(installer), licence)
-	toolkit, err := create(ctx, installer, prefix, version, progress)
+	toolkit, err := create(ctx, installer, prefix, version)
 	if err != nil {
 		_ = os.RemoveAll(prefix)
 		return nil, fmt.Errorf("installing CUDA %s failed: %w\n  fix: check the network and the free space, and that conda-forge has this version: %s search -c conda-forge cuda-nvcc-impl",
@@ -139,26 +141,36 @@ func lockInstalls(ctx context.Context, dir string, progress io.Writer) (*flock.F
 	return lock, err
 }
 
-func create(ctx context.Context, installer, prefix string, version gencode.Version, progress io.Writer) (*Toolkit, error) {
+func create(ctx context.Context, installer, prefix string, version gencode.Version) (*Toolkit, error) {
 	// The mark goes first, so that a half-removed install is not found either.
 	_ = os.Remove(filepath.Join(prefix, completeName))
 	if err := os.RemoveAll(prefix); err != nil {
 		return nil, err
 	}
-	args := []string{"create", "--yes", "--quiet", "--prefix", prefix, "--override-channels", "--channel", "conda-forge"}
+	args := []string{"create", "--yes", "--prefix", prefix, "--override-channels", "--channel", "conda-forge"}
 	// cuda-driver-dev has the stub libcuda.so, for linking on a machine without a driver.
 	for _, name := range []string{"cuda-nvcc-impl", "cuda-cudart-static", "cuda-driver-dev_" + condaPlatform(), "cuda-version"} {
 		args = append(args, name+"="+version.String())
 	}
 	cmd := exec.CommandContext(ctx, installer, args...)
-	cmd.Stdout, cmd.Stderr = progress, progress
 	endWithParent(cmd)
-	if err := cmd.Run(); err != nil {
-		return nil, fmt.Errorf("%s: %w", filepath.Base(installer), err)
+	// Its --quiet would also hide why it failed.
+	if output, err := cmd.CombinedOutput(); err != nil {
+		return nil, fmt.Errorf("%s: %w%s", filepath.Base(installer), err, lastLines(string(output)))
 	}
 	toolkit, err := describeInstall(prefix)
 	if err != nil {
 		return nil, err
 	}
 	return toolkit, atomicfile.Write(filepath.Join(prefix, completeName), []byte(toolkit.Release+"\n"))
+}
+
+// lastLines indents the end of a program's output, to follow a message.
+func lastLines(output string) string {
+	lines := strings.FieldsFunc(output, func(r rune) bool { return r == '\n' || r == '\r' })
+	var quoted strings.Builder
+	for _, line := range lines[max(0, len(lines)-12):] {
+		quoted.WriteString("\n    " + text.Printable(line))
+	}
+	return quoted.String()
 }

@@ -68,7 +68,7 @@ func TestInstallFailures(t *testing.T) {
 
 	prefix := filepath.Join(os.Getenv("GOGPU_CACHE"), "toolkits", "cuda-12.9")
 	partial := "/bin/mkdir -p " + prefix + "/bin; /bin/cp " + standIn(t, t.TempDir(), "12.9") + " " + prefix + "/bin; "
-	for ending, cause := range map[string]string{"exit 1": "conda: exit status 1", "kill -KILL $$": "killed", "exit 0": "lack cuda_runtime.h"} {
+	for ending, cause := range map[string]string{"echo no network; exit 1": "conda: exit status 1\n    no network", "kill -KILL $$": "killed", "exit 0": "lack cuda_runtime.h"} {
 		writeScript(t, filepath.Join(os.Getenv("PATH"), "conda"), partial+ending)
 		_, err = toolchain.Install(t.Context(), cuda129, io.Discard)
 		wantError(t, err, "installing CUDA 12.9 failed", cause)
