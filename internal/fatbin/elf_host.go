@@ -1,8 +1,10 @@
 package fatbin
 
 import (
+	"bytes"
 	"debug/elf"
 	"slices"
+	"strings"
 
 	"github.com/gogpu/gogpu/gencode"
 )
@@ -64,7 +66,7 @@ func (p *parser) readHostELF(content region, at place) (Format, error) {
 		return "", err
 	}
 	if f.kind == elf.ET_REL {
-		return Object, nil
+		return Object, p.noteBytecode(f, at)
 	}
 	if at.member == "" {
 		if p.file.Needed, p.file.SearchPath, err = f.libraries(); err != nil {
@@ -72,6 +74,24 @@ func (p *parser) readHostELF(content region, at place) (Format, error) {
 		}
 	}
 	return f.linkedFormat(), nil
+}
+
+// noteBytecode reports an object whose fatbin is hidden in gcc's bytecode until the link.
+func (p *parser) noteBytecode(f *hostELF, at place) error {
+	if len(f.deviceSections()) > 0 {
+		return nil
+	}
+	symbols, err := f.data(f.first(func(s elfSection) bool { return strings.HasPrefix(s.name, gccBytecodeSymbols) }))
+	if !bytes.Contains(symbols, []byte(registerFunction)) && !bytes.Contains(symbols, []byte(registerLinkedPrefix)) {
+		return err
+	}
+	const hidden = "device code within gcc's link-time bytecode (-flto without -ffat-lto-objects)"
+	if f.member == "" {
+		p.file.Warnings = append(p.file.Warnings, "it has "+hidden+", which cannot be read until it is linked")
+		return nil
+	}
+	// The other members must not pass for the whole.
+	return p.add(&Module{content: f.region, emptiness: new(emptiness), Unknown: []string{hidden}}, at)
 }
 
 func (f *hostELF) host() host { return host{region: f.region, follow: f.followPointers} }
@@ -143,7 +163,7 @@ func (f *hostELF) followObjectPointers(pointers []uint64) ([]uint64, error) {
 	if err != nil {
 		return nil, err
 	}
-	table, err := f.data(f.named(".rela" + wrapperSection))
+	table, err := f.data(f.named(".rela" + wrapperSection)) //nolint:misspell // ELF's word
 	wrappers := f.named(wrapperSection)
 	var targets []uint64
 	for b := range records(table, elfRelocationSize) {

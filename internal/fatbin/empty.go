@@ -15,10 +15,13 @@ const (
 	maxEmptyDebugSize = 1 << 20
 )
 
+// maxEmptyEntries is more than all the architectures, and bounds the work for one module.
+const maxEmptyEntries = 256
+
 // Empty reports whether the module is known to define no kernel, device
 // function or variable for any architecture. It reads small payloads only.
 func (m *Module) Empty() (bool, error) {
-	if len(m.Unknown) > 0 || slices.ContainsFunc(m.Entries, m.mayHideCode) {
+	if len(m.Unknown) > 0 || len(m.Entries) > maxEmptyEntries || slices.ContainsFunc(m.Entries, m.mayHideCode) {
 		return false, nil
 	}
 	if len(m.Entries) == 0 {

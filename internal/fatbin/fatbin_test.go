@@ -178,6 +178,16 @@ func TestDamagedPayloads(t *testing.T) {
 	}
 }
 
+func TestExpansionLimit(t *testing.T) {
+	const padding = 64 << 10
+	content := append(record("cuda13.2-ptx75.fatbin"), make([]byte, padding)...)
+	for _, sizeAt := range []int{8, firstEntry + 8} {
+		copy(content[sizeAt:], u64(le.Uint64(content[sizeAt:])+padding))
+	}
+	le.PutUint32(content[firstEntry+16:], padding)
+	wantDamage(t, validateAll(mustParse(t, patched(content, firstEntrySize, u64(MaxImageSize)...))), "over the limit of 1000 times")
+}
+
 func TestEveryCutIsNoticed(t *testing.T) {
 	for name, content := range map[string][]byte{
 		"fatbin":           record("cuda13.2-default.fatbin"),

@@ -26,6 +26,9 @@ const (
 	wrapperSection     = ".nvFatBinSegment"
 )
 
+// gccBytecodeSymbols begins the name of the section that lists the symbols of an object from gcc -flto.
+const gccBytecodeSymbols = ".gnu.lto_.symtab"
+
 // A fatbin is a header and a run of entries. Fatbins follow one another, padded with zeros.
 const (
 	fatbinVersion    = 1
@@ -95,6 +98,9 @@ const (
 
 	// registerFunction is the function of the CUDA runtime that takes a wrapper.
 	registerFunction = "__cudaRegisterFatBinary"
+
+	// registerLinkedPrefix begins the name of the function that relocatable code calls instead.
+	registerLinkedPrefix = "__cudaRegisterLinkedBinary"
 )
 
 // A cubin is an ELF file. ABI 8 came with CUDA 12.8 for sm_100 and later, and

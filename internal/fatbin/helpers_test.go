@@ -99,13 +99,13 @@ func wantList(t *testing.T, what string, got []string, want ...string) {
 	}
 }
 
-func wantDamage(t *testing.T, err error, cause string) *FormatError {
+func wantDamage(t *testing.T, err error, cause string) FormatError {
 	t.Helper()
 	damage, ok := errors.AsType[*FormatError](err)
 	if !ok || !strings.Contains(damage.Cause, cause) {
 		t.Fatalf("got error %v, want a FormatError about %q", err, cause)
 	}
-	return damage
+	return *damage
 }
 
 func validateAll(file *File) error {

@@ -7,6 +7,10 @@ const (
 	// table that is read into memory.
 	MaxImageSize = 1 << 30
 
+	// MaxImageExpansion bounds an unpacked image as a multiple of its packed
+	// size. It applies when the payload is read, not when the file is opened.
+	MaxImageExpansion = 1000
+
 	// MaxEntries bounds the modules plus the entries of one file.
 	MaxEntries = 1_000_000
 
@@ -20,8 +24,10 @@ const (
 	MaxMemberSize = 4 << 30
 
 	// MaxExpansion bounds the unpacked bytes of all the binaries in a wheel, as
-	// a multiple of the wheel's size. FreeExpansion bytes are allowed on top.
-	MaxExpansion  = 100
+	// a multiple of the wheel's size.
+	MaxExpansion = 100
+
+	// FreeExpansion bytes are allowed on top of either multiple.
 	FreeExpansion = 64 << 20
 )
 

@@ -5,7 +5,9 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"io"
+	"maps"
 	"slices"
+	"strings"
 
 	"github.com/gogpu/gogpu/gencode"
 )
@@ -75,15 +77,19 @@ func (m *Module) Fingerprint() (string, error) {
 // Kernels returns the sorted, mangled names of the kernels in any of the
 // module's images. It unpacks them all. LTO-IR reveals no names.
 func (m *Module) Kernels() ([]string, error) {
-	var kernels []string
+	kernels := map[string]bool{}
 	for _, entry := range m.Entries {
 		code, err := m.code(entry)
 		if err != nil {
 			return nil, err
 		}
-		kernels = sortedSet(append(kernels, code.kernels...))
+		for _, name := range code.kernels {
+			if !kernels[name] {
+				kernels[strings.Clone(name)] = true // without the table that it is part of
+			}
+		}
 	}
-	return kernels, nil
+	return slices.Sorted(maps.Keys(kernels)), nil
 }
 
 // SampleKernels is Kernels for the smallest image that has any. It is much

@@ -71,6 +71,10 @@ func (p *parser) addBare(content region, at place, code deviceCode) error {
 }
 
 func unpack(payload region, entry Entry) (region, error) {
+	if entry.UnpackedSize > FreeExpansion+MaxImageExpansion*payload.size {
+		return region{}, payload.errorf(0, "a %s entry of %d bytes unpacks to %d, over the limit of %d times its size",
+			entry.Image, payload.size, entry.UnpackedSize, MaxImageExpansion)
+	}
 	packed, err := payload.bytes("a payload")
 	if err != nil {
 		return region{}, err

@@ -15,7 +15,9 @@ const maxPreambleSize = 1 << 20
 func mayBePTX(head []byte) bool {
 	s := ptxScanner{text: text.Decode(head)}
 	first := s.next()
-	return first == ".version" || len(head) == sniffSize && s.offset == len(s.text) && (first == "/" || strings.HasPrefix(".version", first))
+	// A token at the very end may have been cut short.
+	undecided := len(head) == sniffSize && s.offset == len(s.text) && len(first) < len(".version")
+	return first == ".version" || undecided
 }
 
 func (p *parser) readPTX(content region, at place) error {

@@ -158,3 +158,18 @@ func BenchmarkCublasLt(b *testing.B) {
 		}
 	})
 }
+
+func TestHostLinkTimeOptimisation(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	write(t, dir, "k.cu", []byte("__global__ void k() {}\n"))
+	run(t, dir, testenv.NVCC(t, "12.9"), "-c", "-arch=compute_80", "-Xcompiler=-flto", "k.cu")
+	object := mustOpen(t, filepath.Join(dir, "k.o"))
+	if len(object.Modules) != 0 || len(object.Warnings) != 1 {
+		t.Errorf("got %d modules and warnings %q", len(object.Modules), object.Warnings)
+	}
+	archive := mustParse(t, arOf(member{"k.o/", must(object.content.bytes("the object"))}))
+	if len(archive.Modules) != 1 || len(archive.Modules[0].Unknown) != 1 {
+		t.Errorf("an archive of it has %d modules", len(archive.Modules))
+	}
+}
