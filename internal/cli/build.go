@@ -1,10 +1,14 @@
 package cli
 
 import (
+	"context"
+	"errors"
+
 	"github.com/spf13/cobra"
 
 	"github.com/gogpu/gogpu/internal/gobuild"
 	"github.com/gogpu/gogpu/internal/gobuild/gocmd"
+	"github.com/gogpu/gogpu/internal/wrap"
 )
 
 const goFlagsHelp = `
@@ -68,7 +72,16 @@ func asGo(command *cobra.Command) *cobra.Command {
 		if line.Help {
 			return cmd.Help()
 		}
-		return gobuild.Run(cmd.Context(), line)
+		var ending error
+		err = interruptibly(cmd.Context(), func(ctx context.Context) error {
+			ending = gobuild.Run(ctx, line)
+			return ending
+		})
+		// After a signal, the go command's own way of ending counts.
+		if exit, ok := errors.AsType[wrap.Exit](ending); ok {
+			return exit
+		}
+		return err
 	}
 	return command
 }

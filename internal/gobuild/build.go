@@ -70,7 +70,7 @@ func (s *session) prepareKernels(ctx context.Context, kernels []*kernelPackage, 
 	loader, stop := startLoader(f)
 	defer stop()
 	for _, pkg := range kernels {
-		if err := s.checkEmbedded(ctx, f, pkg, loader); err != nil {
+		if err := s.checkGenerated(ctx, f, pkg, loader); err != nil {
 			return nil, err
 		}
 	}

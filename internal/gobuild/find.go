@@ -32,23 +32,37 @@ func findMain(explicit string, packages []*gocmd.Package) (*config.Config, error
 		return main, err
 	}
 	f := finder{nearest: map[string]string{}}
+	var paths []string
 	for _, pkg := range packages {
 		if pkg.DepOnly {
 			continue
 		}
-		path := f.configAbove(pkg.Dir, limitOf(pkg))
+		if path := f.configAbove(pkg.Dir, limitOf(pkg)); path != "" {
+			paths = append(paths, path)
+		}
+	}
+	for _, path := range distinct(paths) {
+		next, err := config.Read(path)
 		switch {
-		case path == "" || path == main.Path:
-		case main.Path != "":
-			return nil, fmt.Errorf("one build has one fleet, and these packages have %s and %s\n  fix: build them one by one, or choose with --config",
+		case err != nil:
+			return nil, err
+		case main.Path == "" || len(main.Targets) == 0 && len(next.Targets) > 0:
+			main = next
+		case len(next.Targets) > 0 && !slices.EqualFunc(main.Targets, next.Targets, sameTarget) && slices.ContainsFunc(packages, mayHaveKernels):
+			return nil, fmt.Errorf("one build has one fleet, and these packages have those of %s and %s\n  fix: build them one by one, or choose with --config",
 				display(main.Path), display(path))
-		default:
-			if main, err = config.Read(path); err != nil {
-				return nil, err
-			}
 		}
 	}
 	return main, nil
+}
+
+func sameTarget(a, b config.Target) bool { return a.Target == b.Target }
+
+func mayHaveKernels(pkg *gocmd.Package) bool { return pkg.UsesCgo() || len(glueFiles(pkg)) > 0 }
+
+// glueFiles returns the package's files that gogpu generate wrote.
+func glueFiles(pkg *gocmd.Package) []string {
+	return slices.DeleteFunc(slices.Concat(pkg.GoFiles, pkg.CgoFiles), func(name string) bool { return !glue.IsGenerated(name) })
 }
 
 // findKernels returns the packages that have kernels. Those of a package come
@@ -75,7 +89,7 @@ func findKernels(main *config.Config, packages []*gocmd.Package) ([]*kernelPacka
 				return nil, err
 			}
 		}
-		if len(kernels.linked)+len(kernels.embedded) > 0 {
+		if len(kernels.linked)+len(kernels.embedded)+len(glueFiles(pkg)) > 0 {
 			found = append(found, kernels)
 		}
 	}
@@ -105,7 +119,7 @@ func (f *finder) entriesOf(pkg *gocmd.Package) ([]*entry, error) {
 			return entries, nil
 		}
 	}
-	if !pkg.UsesCgo() && !slices.Contains(pkg.GoFiles, glue.EmbedFile) {
+	if !mayHaveKernels(pkg) {
 		return nil, nil
 	}
 	path := f.configAbove(pkg.Dir, limitOf(pkg))
@@ -130,6 +144,9 @@ func (f *finder) admit(pkg *kernelPackage, e *entry) error {
 		return nil
 	}
 	if pkg.Vendored() && e.unmatched != "" {
+		if e.Syso {
+			return nil // its .syso serves instead
+		}
 		return fmt.Errorf("the kernels of %s are not in the vendor folder: no file matches %q (%s)\n  %s", pkg.ImportPath, e.unmatched, e.At, vendorAdvice)
 	}
 	switch {

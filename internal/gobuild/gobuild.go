@@ -11,7 +11,6 @@ import (
 	"fmt"
 	"os"
 	"slices"
-	"syscall"
 
 	"golang.org/x/sync/errgroup"
 
@@ -42,16 +41,9 @@ func Run(ctx context.Context, line *gocmd.Line) error {
 			return fmt.Errorf("-C: %w", err)
 		}
 	}
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	defer onSignals(func(received syscall.Signal) { cancel(killedBy(received)) })()
-
 	s := &session{line: line, cache: objcache.Open(), console: newConsole(os.Stderr), guard: guard.Start(nil, nil)}
 	defer s.guard.Finish()
 	err := s.run(ctx)
-	if _, ended := errors.AsType[wrap.Exit](err); err != nil && !ended && ctx.Err() != nil {
-		return context.Cause(ctx)
-	}
 	if failure, ok := errors.AsType[*gocmd.Failure](err); ok {
 		s.console.printf("%s", failure.Message)
 		return wrap.Exit{Status: failure.Status}

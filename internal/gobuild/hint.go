@@ -50,17 +50,30 @@ func (p *program) hintLeftovers(messages string) string {
 		return fmt.Sprintf("%s is defined twice, and %s\n  fix: if a #cgo LDFLAGS line or a .syso file holds an earlier build of them, remove it",
 			text.Printable(match[1]), builtHere)
 	}
-	match := regexp.MustCompile(`(?:cannot find|unable to find library|cannot open) (-l[^\s:]+|[^\n:]+\.(?:a|o|so))\b`).FindStringSubmatch(messages)
-	switch {
-	case match == nil:
+	switch missing := missingInputs(messages); {
+	case len(missing) == 0:
 		return ""
-	case match[1] == "-lcuda" || match[1] == "-lnvidia-ml":
-		return fmt.Sprintf("%s needs the driver or the toolkit's stubs, and this machine has neither\n  fix: install the toolkit's cuda-driver-dev or cuda-nvml-dev package", match[1])
-	case regexp.MustCompile(`^-l(cu(blas|dnn|fft|rand|solver|sparse|pti|tensor)|nccl|npp|nv)`).MatchString(match[1]):
-		return fmt.Sprintf("this toolkit lacks %s\n  fix: install that library's development package, or add -L with its folder to CGO_LDFLAGS", match[1])
+	case missing[0] == "-lcuda" || missing[0] == "-lnvidia-ml":
+		return missing[0] + " needs the driver or the toolkit's stubs, and this machine has neither\n  fix: install the toolkit's cuda-driver-dev or cuda-nvml-dev package"
+	case isCUDALibrary(missing[0]):
+		return fmt.Sprintf("this toolkit lacks %s\n  fix: install that library's development package, or add -L with its folder to CGO_LDFLAGS", missing[0])
 	default:
-		return fmt.Sprintf("%s is missing, and %s\n  fix: if it used to hold them, remove it from the #cgo LDFLAGS line", text.Printable(match[1]), builtHere)
+		return fmt.Sprintf("%s is missing, and %s\n  fix: if it used to hold them, remove it from the #cgo LDFLAGS line", text.Printable(missing[0]), builtHere)
 	}
+}
+
+// missingInputs returns the -l flags and files that the linker could not find.
+func missingInputs(messages string) []string {
+	var missing []string
+	pattern := regexp.MustCompile(`(?:cannot find|unable to find library|cannot open) (-l[^\s:]+|[^\n:]+\.(?:a|o|so)\b)`)
+	for _, match := range pattern.FindAllStringSubmatch(messages, -1) {
+		missing = append(missing, match[1])
+	}
+	return distinct(missing)
+}
+
+func isCUDALibrary(flag string) bool {
+	return regexp.MustCompile(`^-l(cuda(rt|devrt)?(_static)?$|cu(blas|dnn|fft|rand|solver|sparse|pti|tensor|libos)|nccl|npp|nv)`).MatchString(flag)
 }
 
 // callersOf returns the packages whose files mention one of the symbols, or all if none does.

@@ -18,8 +18,8 @@ func attached(program string, args ...string) *exec.Cmd {
 	return cmd
 }
 
-// onSignals calls handle for each signal that would end this process, until the result is called.
-func onSignals(handle func(syscall.Signal)) (stop func()) {
+// forwardSignals hands a process the signals that would end this one, until the result is called.
+func forwardSignals(process *os.Process) (stop func()) {
 	signals := make(chan os.Signal, 4)
 	for _, each := range []os.Signal{syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM} {
 		if !signal.Ignored(each) {
@@ -28,17 +28,13 @@ func onSignals(handle func(syscall.Signal)) (stop func()) {
 	}
 	go func() {
 		for received := range signals {
-			handle(received.(syscall.Signal))
+			_ = process.Signal(received)
 		}
 	}()
 	return func() {
 		signal.Stop(signals)
 		close(signals)
 	}
-}
-
-func killedBy(signal syscall.Signal) wrap.Exit {
-	return wrap.Exit{Status: 128 + int(signal), Signal: signal}
 }
 
 // passThrough runs a command, hands it this process's signals, and ends as it
@@ -50,13 +46,13 @@ func passThrough(ctx context.Context, cmd *exec.Cmd) error {
 	if err := cmd.Start(); err != nil {
 		return fmt.Errorf("cannot run %s: %w", cmd.Args[0], err)
 	}
-	defer onSignals(func(received syscall.Signal) { _ = cmd.Process.Signal(received) })()
+	defer forwardSignals(cmd.Process)()
 	err := cmd.Wait()
 	if cmd.ProcessState == nil || cmd.ProcessState.Success() {
 		return err
 	}
 	if status, ok := cmd.ProcessState.Sys().(syscall.WaitStatus); ok && status.Signaled() {
-		return killedBy(status.Signal())
+		return wrap.Exit{Status: 128 + int(status.Signal()), Signal: status.Signal()}
 	}
 	return wrap.Exit{Status: cmd.ProcessState.ExitCode()}
 }

@@ -1,7 +1,6 @@
 package gobuild
 
 import (
-	"context"
 	"fmt"
 	"maps"
 	"os"
@@ -12,13 +11,9 @@ import (
 	"github.com/gogpu/gogpu/gencode"
 	"github.com/gogpu/gogpu/internal/cache"
 	"github.com/gogpu/gogpu/internal/config"
-	"github.com/gogpu/gogpu/internal/fatbin"
 	"github.com/gogpu/gogpu/internal/fleet"
 	"github.com/gogpu/gogpu/internal/gobuild/glue"
 	"github.com/gogpu/gogpu/internal/gobuild/objcache"
-	"github.com/gogpu/gogpu/internal/load"
-	"github.com/gogpu/gogpu/internal/verify"
-	"github.com/gogpu/gogpu/internal/wrap"
 )
 
 // A product is a fatbin, PTX file or .syso that generate writes into a package.
@@ -153,68 +148,3 @@ func (p *product) staleness(scanner *objcache.Scanner) string {
 	return ""
 }
 
-func (s *session) reportStale(path, reason string) {
-	s.console.printf("gogpu: %s is out of date: %s\n  fix: run gogpu generate, and commit the result\n", display(path), reason)
-}
-
-// checkEmbedded makes sure that a build embeds current code that serves its
-// fleet. A build writes nothing into the source tree, so it cannot mend either.
-func (s *session) checkEmbedded(ctx context.Context, f *fleet.Fleet, pkg *kernelPackage, loader *load.Checker) error {
-	if len(pkg.embedded) == 0 {
-		return nil
-	}
-	b, err := embedBundle(pkg.Dir, pkg.embedded)
-	if err != nil {
-		return err
-	}
-	records := b.leftovers
-	for _, p := range b.products {
-		// A downloaded module may lack its sources, and its outputs are all that its users have.
-		if reason := p.staleness(&s.cache.Scanner); reason != "" && !pkg.Downloaded() {
-			s.reportStale(p.path, reason)
-			return wrap.ErrUnverified
-		}
-		if p.record.File != "" {
-			records = append(records, p.record)
-		}
-	}
-	fix := "declare that GPU in gpu.toml, and run gogpu generate"
-	if pkg.embedded[0].from.Path != f.Config.Path {
-		fix = "run gogpu generate for this fleet in a copy of " + pkg.ImportPath + ", and name the copy with replace in go.mod"
-	} else if f.Override() == "" && len(f.Declared) > 0 {
-		fix = "run gogpu generate"
-	}
-	for _, record := range records {
-		options := verify.Options{Fleet: f, Targets: f.ForSource(pkg.embedded[0].abs(record.Source)).Targets, Loader: loader}
-		if err := s.judgeGenerated(ctx, filepath.Join(pkg.Dir, record.File), options, fix); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// judgeGenerated verifies a product. It was not made for this machine's GPUs,
-// so they are only warned of, unless they are the whole fleet.
-func (s *session) judgeGenerated(ctx context.Context, path string, options verify.Options, fix string) error {
-	file, err := fatbin.Open(path)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = file.Close() }()
-	file.Path = display(path)
-	result, err := judge(ctx, file, options, fix)
-	if err != nil {
-		return err
-	}
-	declared := slices.DeleteFunc(slices.Clone(options.Targets), isLocal)
-	if !result.OK() && len(declared) > 0 && len(declared) < len(options.Targets) {
-		options.Targets = declared
-		if result, err = judge(ctx, file, options, fix); err != nil {
-			return err
-		}
-		if result.OK() {
-			s.console.warn([]string{file.Path + " does not load on a GPU of this machine; to serve it, declare it in gpu.toml and run gogpu generate"})
-		}
-	}
-	return conclude(s.console, result)
-}

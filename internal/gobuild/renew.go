@@ -36,7 +36,7 @@ func (s *session) renew(ctx context.Context, main *config.Config, bundles []*bun
 			if reason != "" {
 				stale = append(stale, p)
 				if s.line.Check {
-					s.reportStale(p.path, reason)
+					s.reportStale(p.path, reason, "")
 				}
 			}
 		}
@@ -95,7 +95,7 @@ func (s *session) checkBundles(bundles []*bundle, stale []*product) error {
 			return err
 		}
 		if have, _ := os.ReadFile(b.path); objcache.TextSum(have) != objcache.TextSum(want) {
-			s.reportStale(b.path, "it does not match gpu.toml and its package")
+			s.reportStale(b.path, "it does not match gpu.toml and its package", "")
 			current = false
 		}
 	}

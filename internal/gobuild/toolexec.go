@@ -3,9 +3,9 @@ package gobuild
 import (
 	"context"
 	"fmt"
-	"io"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -56,20 +56,62 @@ func (spec *linkSpec) link(ctx context.Context, call gocmd.LinkCall) error {
 	if err != nil {
 		return err
 	}
+	messages, failure := p.runLinker(ctx)
+	if missing := p.missingOwnLibraries(messages); failure != nil && len(missing) > 0 {
+		// A Makefile used to build these. If they held more than the kernels, the link still fails.
+		if err := p.standIn(missing); err != nil {
+			return err
+		}
+		messages, failure = p.runLinker(ctx)
+		for _, library := range missing {
+			messages += fmt.Sprintf("gogpu: warning: -l%s was not found, and is left out; if it held the kernels, remove it from the #cgo line\n", library)
+		}
+	}
+	fmt.Fprint(os.Stderr, messages)
+	if failure == nil {
+		return p.finish(ctx)
+	}
+	// A shared library is linked from another folder, and hints name files from the user's.
+	_ = os.Chdir(spec.Search.Dir)
+	if hint := p.hint(messages); hint != "" {
+		fmt.Fprintln(os.Stderr, "gogpu:", hint)
+	}
+	return failure
+}
+
+func (p *program) runLinker(ctx context.Context) (messages string, err error) {
 	command, err := p.command()
 	if err != nil {
-		return err
+		return "", err
 	}
-	var messages strings.Builder
-	cmd := spec.chain(command)
-	cmd.Stderr = io.MultiWriter(os.Stderr, &messages)
-	if err := passThrough(ctx, cmd); err != nil {
-		// A shared library is linked from another folder, and hints name files from the user's.
-		_ = os.Chdir(spec.Search.Dir)
-		if hint := p.hint(messages.String()); hint != "" {
-			fmt.Fprintln(os.Stderr, "gogpu:", hint)
+	var stderr strings.Builder
+	cmd := p.spec.chain(command)
+	cmd.Stderr = &stderr
+	err = passThrough(ctx, cmd)
+	return stderr.String(), err
+}
+
+// missingOwnLibraries returns the libraries that the linker could not find, if
+// a package with kernels names them and they are not NVIDIA's.
+func (p *program) missingOwnLibraries(messages string) []string {
+	var missing []string
+	for _, flag := range missingInputs(messages) {
+		named := slices.ContainsFunc(p.packages, func(pkg cgoPackage) bool { return len(pkg.Objects) > 0 && slices.Contains(pkg.LDFlags, flag) })
+		if library, ok := strings.CutPrefix(flag, "-l"); ok && named && !isCUDALibrary(flag) && !strings.ContainsAny(library, ":/") {
+			missing = append(missing, library)
 		}
-		return err
 	}
-	return p.finish(ctx)
+	return missing
+}
+
+// standIn gives the next link an empty archive for each library.
+func (p *program) standIn(libraries []string) (err error) {
+	dir := p.call.WorkDir()
+	for _, library := range libraries {
+		if err := os.WriteFile(filepath.Join(dir, "lib"+library+".a"), []byte("!<arch>\n"), 0o600); err != nil {
+			return err
+		}
+	}
+	p.call, err = p.call.Extend("extldflags", "-L"+dir)
+	return err
 }

@@ -30,6 +30,11 @@ func LinkFiles(goarch string) (syso, goFile string) {
 	return base + ".syso", base + ".go"
 }
 
+// IsGenerated reports whether a Go file's name is one of those above.
+func IsGenerated(name string) bool {
+	return name == EmbedFile || strings.HasPrefix(name, "kernels_gogpu_linux_")
+}
+
 // A Record describes one output.
 type Record struct {
 	File   string `json:"file"`

@@ -30,7 +30,7 @@ func ReadPackage(dir string) Package {
 	entries, _ := os.ReadDir(dir)
 	for _, entry := range entries {
 		name := entry.Name()
-		if filepath.Ext(name) != ".go" || strings.HasSuffix(name, "_test.go") || strings.HasPrefix(name, "kernels_gogpu") || name[0] == '.' || name[0] == '_' {
+		if filepath.Ext(name) != ".go" || strings.HasSuffix(name, "_test.go") || IsGenerated(name) || name[0] == '.' || name[0] == '_' {
 			continue
 		}
 		file, err := parser.ParseFile(token.NewFileSet(), filepath.Join(dir, name), nil, parser.ImportsOnly|parser.ParseComments)
