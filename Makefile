@@ -15,7 +15,7 @@ test:
 	go test -timeout 60m ./...
 
 test-gpu:
-	go test -count=1 -v ./cmd/gogpu -run TestGPU -gpu
+	go test -count=1 -v ./cmd/gogpu ./internal/load -run GPU -gpu
 
 lint: bin/$(GOLANGCI_LINT)/golangci-lint
 	test -z "$$(gofmt -l . | tee /dev/stderr)"

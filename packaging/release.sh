@@ -16,7 +16,8 @@ STAGE=$DIST/$name
 export VERSION ARCH STAGE
 
 rm -rf "$STAGE"
-go build -buildvcs=true -ldflags='-s -w' -o "$STAGE/bin/gogpu" ./cmd/gogpu
+# Without cgo, the binary does not depend on the builder's version of glibc.
+CGO_ENABLED=0 go build -buildvcs=true -ldflags='-s -w' -o "$STAGE/bin/gogpu" ./cmd/gogpu
 go run ./packaging/manual "$STAGE/share"
 mkdir -p "$STAGE/share/doc/gogpu"
 cp -R README.md LICENSE docs "$STAGE/share/doc/gogpu"

@@ -53,7 +53,7 @@ func actsAsNVCC(args []string) bool {
 		return true
 	}
 	_, rest := wrap.TakeConfigFlag(args[1:])
-	if len(rest) == 0 || slices.Contains([]string{"--help", "-h", "--config", "help", "completion"}, rest[0]) {
+	if len(rest) == 0 || slices.Contains([]string{"--help", "-h", "--config", "help", "completion", cobra.ShellCompRequestCmd, cobra.ShellCompNoDescRequestCmd}, rest[0]) {
 		return false
 	}
 	if strings.HasPrefix(rest[0], "-") || strings.ContainsAny(rest[0], "./") {
@@ -109,7 +109,7 @@ nvcc, gogpu acts as nvcc. So "gogpu --version" is nvcc's version, and
 	root.AddCommand(
 		newInitCommand(), newDetectCommand(), newFlagsCommand(), newVerifyCommand(), newInspectCommand(),
 		newFleetCommand(), newToolkitCommand(), newDoctorCommand(), newExplainCommand(),
-		newLinkCommand(), newStampCommand(), newVersionCommand(),
+		newLaunchCommand(), newLinkCommand(), newStampCommand(), newVersionCommand(),
 	)
 	root.AddCommand(newGoCommands()...)
 	root.AddCommand(newChildCommands()...)

@@ -1,6 +1,7 @@
 package wrap
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -32,10 +33,7 @@ func (c *call) startLoader() (stop func()) {
 
 // check verifies one output of a step.
 func (c *call) check(ctx context.Context, s step, output string) error {
-	name := s.label
-	if name == "" {
-		name = c.shorten(output)
-	}
+	name := cmp.Or(s.label, c.Label, c.shorten(output))
 	inputs := c.inputsOf(s.line)
 	defer inputs.close()
 	return c.open(output, name, func(file *fatbin.File) error {

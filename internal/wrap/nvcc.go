@@ -28,6 +28,9 @@ func AsNVCC(ctx context.Context, args []string) error {
 		search.Source = line.Resolve(inputs[0])
 	}
 	job := Job{Dir: dir, Args: args, Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr}
+	if identifiesCompiler(line) {
+		recordChosenArchs(line)
+	}
 	if line.Phase() == cmdline.Query || slices.Contains(args, cmakeProbeWord) {
 		return passThrough(ctx, job, search)
 	}

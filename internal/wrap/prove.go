@@ -56,7 +56,8 @@ func (c *call) provePTX(ctx context.Context, s step, file *fatbin.File, name str
 func (c *call) proofFor(module *fatbin.Module, target gencode.Target) (proof, bool) {
 	images := module.Images()
 	selection := gencode.Select(images, target)
-	if selection.Fit != gencode.JIT {
+	intermediate := slices.DeleteFunc(module.Images(), func(image gencode.Image) bool { return image.Kind != gencode.LTO })
+	if selection.Fit != gencode.JIT || gencode.Linkable(intermediate, target.Arch) {
 		return proof{}, false
 	}
 	// For a GPU that ptxas does not know, the PTX's own architecture is the best stand-in.

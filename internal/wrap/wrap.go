@@ -31,6 +31,9 @@ type Job struct {
 	Dir     string // absolute
 	Args    []string
 
+	// Label names the output in messages, if its path would mean nothing to the user.
+	Label string
+
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
 }
