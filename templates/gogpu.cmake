@@ -54,15 +54,15 @@ endfunction()
 
 # Cuts a compile cache off the end of a launcher list. Outside gogpu it would
 # return objects for an old fleet; gogpu runs the one that GOGPU_LAUNCHER names.
-function(_gogpu_take_cache launcher)
-  if("${${launcher}}" MATCHES "^(.*;)?([^;]*/)?(s?ccache)(;.*)?$")
+function(_gogpu_take_cache variable)
+  if("${${variable}}" MATCHES "^(.*;)?([^;]*/)?(s?ccache)(;.*)?$")
     set(GOGPU_LAUNCHER "${CMAKE_MATCH_3}" CACHE INTERNAL "The compile cache that runs inside gogpu")
     set(rest ${CMAKE_MATCH_1})
-    set(${launcher} "${rest}" PARENT_SCOPE)
+    set(${variable} "${rest}" PARENT_SCOPE)
   endif()
 endfunction()
 
-function(_gogpu_attach target)
+function(_gogpu_attach target folder)
   add_dependencies(${target} gogpu_stamp)
   set_property(TARGET ${target} APPEND PROPERTY LINK_DEPENDS "${stamp}")
   # gogpu puts the stamp into each object's dependency file. This rebuilds objects from before that.
@@ -101,7 +101,7 @@ function(_gogpu_attach_below folder)
     get_property(attached TARGET ${target} PROPERTY GOGPU_ATTACHED)
     if(type MATCHES "EXECUTABLE|(STATIC|SHARED|MODULE|OBJECT)_LIBRARY" AND NOT attached)
       set_property(TARGET ${target} PROPERTY GOGPU_ATTACHED TRUE)
-      _gogpu_attach(${target})
+      _gogpu_attach(${target} "${folder}")
     endif()
   endforeach()
   get_directory_property(folders DIRECTORY "${folder}" SUBDIRECTORIES)

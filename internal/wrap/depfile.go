@@ -18,8 +18,7 @@ func (c *call) addConfigToRules(line cmdline.Line, path string) error {
 	}
 	rules, err := os.ReadFile(file)
 	if err == nil {
-		extended := withPrerequisite(string(rules), c.configPrerequisite(), true)
-		err = os.WriteFile(file, []byte(withPrerequisite(extended, cmakeStamp(line.Dir), true)), 0o666)
+		err = os.WriteFile(file, []byte(c.withConfig(line, string(rules))), 0o666)
 	}
 	if err != nil {
 		return fmt.Errorf("cannot add gpu.toml to the dependency file: %w", err)
@@ -27,22 +26,34 @@ func (c *call) addConfigToRules(line cmdline.Line, path string) error {
 	return nil
 }
 
-// unspellable are the characters that Make or Ninja misreads however they are escaped.
-const unspellable = "\t\n;=%|*?[<>^`'\"&(\\"
+// Characters in a path that no escape helps with.
+const (
+	// These make Make take the rest of the rule for something else.
+	breaksRules = ";|\t\n"
 
-// configPrerequisite is the path of gpu.toml, made relative if that avoids such characters.
-func (c *call) configPrerequisite() string {
-	path := c.Fleet.Config.Path
-	if strings.ContainsAny(filepath.ToSlash(path), unspellable) {
-		if relative := relativeTo(c.Dir, path); !strings.ContainsAny(filepath.ToSlash(relative), unspellable) {
-			return relative
+	// These can make Make or Ninja look for another file.
+	misreadInRules = breaksRules + "=%*?[<>^`'\"&(\\"
+)
+
+// withConfig adds what decides the plan to a line's Make rules.
+func (c *call) withConfig(line cmdline.Line, rules string) string {
+	path, phony := c.Fleet.Config.Path, line.Has(cmdline.DepPhonies)
+	// CMake reads the rules from another folder, and 3.20 ignores them all if there is a second one.
+	if _, inCMake := c.cmakeTree(); !inCMake {
+		// A rule of its own lets make go on when the checkout has moved.
+		phony = phony || os.Getenv("MAKELEVEL") != ""
+		if strings.ContainsAny(filepath.ToSlash(path), misreadInRules) {
+			path = relativeTo(c.Dir, path)
 		}
 	}
-	return path
+	if strings.ContainsAny(path, breaksRules) {
+		c.warn(fmt.Sprintf("an edit of %q will not rebuild: a dependency file cannot hold that path", path))
+		path = ""
+	}
+	return withPrerequisite(withPrerequisite(rules, path, phony), cmakeStamp(line.Dir), phony)
 }
 
-// withPrerequisite adds a file to the first Make rule. With phony it gets a rule
-// of its own, so that make goes on when the file has moved.
+// withPrerequisite adds a file to the first Make rule, and with phony a rule of its own.
 func withPrerequisite(rules, path string, phony bool) string {
 	escaped := strings.NewReplacer(" ", `\ `, "#", `\#`, "$", "$$", ":", `\:`).Replace(path)
 	// A compile cache may hand back rules that have it already.
