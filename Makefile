@@ -9,7 +9,7 @@ build:
 demo: build
 	bin/gogpu --version >/dev/null 2>&1 || bin/gogpu toolkit install
 	$(MAKE) -C examples/make GOGPU=$(GOGPU)
-	bin/gogpu verify examples/make/saxpy
+	bin/gogpu verify examples/make/primes
 
 test:
 	go test -timeout 60m ./...

@@ -53,12 +53,14 @@ func (b bench) fiveArchitectures() {
 	times := b.race(b.rounds,
 		contender{name: "nvcc, five by hand", command: append([]string{b.nvcc, "-c", "sort.cu", "-o", "hand.o"}, b.plannedFlags()...)},
 		contender{name: "gogpu, five", command: []string{b.gogpu, "-c", "sort.cu", "-o", "gogpu.o"}, prepare: forgetLoads},
-		contender{name: "nvcc, one", command: []string{b.nvcc, "-c", "sort.cu", "-arch=sm_90"}})
+		// No parallel build can beat its slowest architecture, which for this file is sm_75.
+		contender{name: "nvcc, sm_75 alone", command: []string{b.nvcc, "-c", "sort.cu", "-arch=sm_75"}},
+		contender{name: "nvcc, sm_90 alone", command: []string{b.nvcc, "-c", "sort.cu", "-arch=sm_90"}})
 	if hand, ours := b.images("hand.o"), b.images("gogpu.o"); !slices.Equal(hand, ours) {
 		log.Fatalf("the images differ: %v and %v", hand, ours)
 	}
-	fmt.Printf("%.2f times faster than by hand, %.2f times one architecture, same images\n",
-		times[0].seconds/times[1].seconds, times[1].seconds/times[2].seconds)
+	fmt.Printf("%.2f times faster than by hand, with the same images; %.2f times sm_75 alone, %.2f times sm_90 alone\n",
+		times[0].seconds/times[1].seconds, times[1].seconds/times[2].seconds, times[1].seconds/times[3].seconds)
 }
 
 func (b bench) images(object string) []gencode.Image {

@@ -39,6 +39,8 @@ func TestFromAClone(t *testing.T) {
 		})
 	}
 
+	t.Run("README", func(t *testing.T) { runREADME(t, clone) })
+
 	t.Run("release", func(t *testing.T) {
 		root := t.TempDir()
 		testenv.Shell(t, clone, `
