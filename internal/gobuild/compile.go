@@ -217,14 +217,14 @@ func (c *compiler) callNVCC(ctx context.Context, t *task, output string) ([]stri
 	finished := c.console.compiling(t.name())
 	var messages bytes.Buffer
 	err := wrap.Compile(ctx, wrap.Job{
-		Fleet: c.fleetFor(t), Toolkit: c.toolkit,
+		Fleet: c.fleetFor(t), Toolkit: c.toolkit, Label: t.name(),
 		Dir: t.entry.from.Dir(), Args: args, Stdout: &messages, Stderr: &messages,
 	})
 	finished()
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	}
-	c.console.printf("%s", t.reword(messages.String(), output))
+	c.console.printf("%s", t.reword(messages.String()))
 	if err != nil && t.entry.advice != "" {
 		c.console.printf("gogpu: %s\n", t.entry.advice)
 	}

@@ -86,5 +86,10 @@ func (s *session) askGo(ctx context.Context) error {
 func (s *session) runGo(ctx context.Context, toolexec string, env ...string) error {
 	cmd := attached("go", s.line.Args(toolexec)...)
 	cmd.Env = slices.Concat(os.Environ(), env, []string{s.guard.Env()})
-	return passThrough(ctx, cmd)
+	err := passThrough(ctx, cmd)
+	// A killed go command leaves its tools running. The program of `go run` may be shutting down in its own time.
+	if exit, ok := errors.AsType[wrap.Exit](err); ok && exit.Signal != 0 && s.line.Verb != gocmd.Run {
+		s.guard.Halt()
+	}
+	return err
 }

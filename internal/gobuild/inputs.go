@@ -111,14 +111,13 @@ func readDepFile(path string) ([]string, error) {
 	return files, nil
 }
 
-// reword makes a compile's messages name the user's files: the source in place
-// of a temporary output, and paths that lead there from the working folder.
-func (t *task) reword(messages, output string) string {
-	// The wrapper shortens a path that is below its working folder.
-	dir := t.entry.from.Dir()
-	names := []string{output, t.name(), relative(dir, output), t.name()}
+// reword makes a compile's messages name the user's files: sources in place of
+// their objects, and paths that lead there from the working folder.
+func (t *task) reword(messages string) string {
+	var names []string
 	for _, input := range t.inputs {
-		names = append(names, input.object.Path, input.name(), relative(dir, input.object.Path), input.name())
+		// The wrapper shortens a path that is below its working folder.
+		names = append(names, input.object.Path, input.name(), relative(t.entry.from.Dir(), input.object.Path), input.name())
 	}
 	var reworded strings.Builder
 	for line := range strings.Lines(strings.NewReplacer(names...).Replace(messages)) {

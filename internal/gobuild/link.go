@@ -9,11 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/gogpu/gogpu/gencode"
-	"github.com/gogpu/gogpu/internal/fatbin"
-	"github.com/gogpu/gogpu/internal/fleet"
 	"github.com/gogpu/gogpu/internal/gobuild/gocmd"
-	"github.com/gogpu/gogpu/internal/verify"
 )
 
 // systemLibs are what nvcc's output and the static runtime need. Go links with
@@ -166,83 +162,4 @@ func runAR(ctx context.Context, ar []string, dir string, args ...string) error {
 		return fmt.Errorf("%s: %w\n  %s", ar[0], err, strings.TrimSpace(string(output)))
 	}
 	return nil
-}
-
-func (p *program) verify(ctx context.Context) error {
-	f, err := fleet.Load(ctx, fleet.Options{Search: p.spec.Search})
-	if err != nil {
-		return err
-	}
-	loader, stop := startLoader(f)
-	defer stop()
-	file, err := fatbin.Open(p.call.Value("o"))
-	if err != nil {
-		return err
-	}
-	defer func() { _ = file.Close() }()
-	foreign, err := p.sortModules(file)
-	if err != nil {
-		return err
-	}
-	paths, _ := p.call.Packages()
-	file.Path = paths[0]
-	result, err := judge(ctx, file, verify.Options{
-		Fleet:   f,
-		Targets: slices.DeleteFunc(f.Targets(), func(t gencode.Target) bool { return t.Local && slices.Contains(p.spec.Unserved, t.Arch.Capability) }),
-		Foreign: func(module *fatbin.Module) bool { return foreign[module] },
-		Loader:  loader,
-	}, "")
-	if err != nil {
-		return err
-	}
-	return conclude(os.Stderr, result)
-}
-
-// sortModules names the file's modules after their sources, drops those that a
-// rule has settled, and returns those that are not gogpu's.
-func (p *program) sortModules(file *fatbin.File) (map[*fatbin.Module]bool, error) {
-	owners, err := ownersOf(p.objects())
-	if err != nil {
-		return nil, err
-	}
-	foreign := map[*fatbin.Module]bool{}
-	var kept []*fatbin.Module
-	for _, module := range file.Modules {
-		fingerprint, err := module.Fingerprint()
-		if err != nil {
-			return nil, err
-		}
-		owner, own := owners[fingerprint]
-		if !own {
-			foreign[module] = true
-		} else if owner.Source != "" {
-			module.Member = display(owner.Source)
-		}
-		if !owner.Ruled {
-			kept = append(kept, module)
-		}
-	}
-	file.Modules = kept
-	return foreign, nil
-}
-
-// ownersOf maps the fingerprints of modules to the objects that hold them.
-func ownersOf(objects []linkedObject) (map[string]linkedObject, error) {
-	owners := map[string]linkedObject{}
-	for _, object := range objects {
-		err := fatbin.Walk(object.Path, func(file *fatbin.File) error {
-			for _, module := range file.Modules {
-				fingerprint, err := module.Fingerprint()
-				if err != nil {
-					return err
-				}
-				owners[fingerprint] = object
-			}
-			return nil
-		})
-		if err != nil {
-			return nil, err
-		}
-	}
-	return owners, nil
 }

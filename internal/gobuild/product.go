@@ -147,4 +147,3 @@ func (p *product) staleness(scanner *objcache.Scanner) string {
 	}
 	return ""
 }
-

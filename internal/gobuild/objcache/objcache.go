@@ -4,9 +4,6 @@ package objcache
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
-	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -161,14 +158,9 @@ func modifiedSince(start time.Time, unit Unit, files []string) bool {
 
 // fileSum is Sum for a file, or "" if it cannot be read.
 func fileSum(path string) string {
-	file, err := os.Open(path)
+	content, err := os.ReadFile(path)
 	if err != nil {
 		return ""
 	}
-	defer func() { _ = file.Close() }()
-	digest := sha256.New()
-	if _, err := io.Copy(digest, file); err != nil {
-		return ""
-	}
-	return hex.EncodeToString(digest.Sum(nil)[:16])
+	return Sum(content)
 }
