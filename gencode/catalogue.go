@@ -9,6 +9,8 @@ import (
 	"sync"
 
 	"github.com/agnivade/levenshtein"
+
+	"github.com/gogpu/gogpu/internal/text"
 )
 
 //go:embed data/gpus.tsv
@@ -165,9 +167,5 @@ func listGPUs(gpus []GPU) string {
 	for i, gpu := range gpus {
 		names[i] = fmt.Sprintf("%q (%s)", gpu.Name, gpu.Capability)
 	}
-	last := len(names) - 1
-	if last == 0 {
-		return names[0]
-	}
-	return strings.Join(names[:last], ", ") + " or " + names[last]
+	return text.Or(names)
 }

@@ -11,6 +11,8 @@ import (
 	"strconv"
 	"strings"
 	"unicode"
+
+	"github.com/gogpu/gogpu/internal/files"
 )
 
 // candidates yields files named nvcc in the order of the search. It is lazy,
@@ -32,7 +34,7 @@ func candidates() iter.Seq[Found] {
 			// What a variable names is reported even when it is missing.
 			named := place.source == FromGogpuNVCC || place.source == FromCUDAHome || place.source == FromCUDAPath
 			for _, path := range place.paths() {
-				if (named || exists(path)) && !yield(Found{Path: path, Source: place.source}) {
+				if (named || files.Exists(path)) && !yield(Found{Path: path, Source: place.source}) {
 					return
 				}
 			}

@@ -18,6 +18,7 @@ import (
 	"github.com/gogpu/gogpu/gencode"
 	"github.com/gogpu/gogpu/internal/atomicfile"
 	"github.com/gogpu/gogpu/internal/cache"
+	"github.com/gogpu/gogpu/internal/files"
 	"github.com/gogpu/gogpu/internal/text"
 )
 
@@ -84,7 +85,7 @@ func installed() []string {
 	entries, _ := os.ReadDir(dir)
 	var paths []string
 	for _, entry := range entries {
-		if prefix := filepath.Join(dir, entry.Name()); exists(filepath.Join(prefix, completeName)) {
+		if prefix := filepath.Join(dir, entry.Name()); files.Exists(filepath.Join(prefix, completeName)) {
 			paths = append(paths, nvccUnder(prefix))
 		}
 	}
@@ -93,7 +94,7 @@ func installed() []string {
 }
 
 func finished(prefix string) (*Toolkit, bool) {
-	if !exists(filepath.Join(prefix, completeName)) {
+	if !files.Exists(filepath.Join(prefix, completeName)) {
 		return nil, false
 	}
 	toolkit, err := describeInstall(prefix)
@@ -108,7 +109,7 @@ func describeInstall(prefix string) (*Toolkit, error) {
 	}
 	dirs := slices.Concat(toolkit.IncludeDirs, toolkit.LibDirs)
 	for _, name := range []string{"cuda_runtime.h", "cub/cub.cuh", "libcudart_static.a", "libcudadevrt.a"} {
-		if !slices.ContainsFunc(dirs, func(dir string) bool { return exists(filepath.Join(dir, name)) }) {
+		if !slices.ContainsFunc(dirs, func(dir string) bool { return files.Exists(filepath.Join(dir, name)) }) {
 			return nil, fmt.Errorf("the packages lack %s", name)
 		}
 	}

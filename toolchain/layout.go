@@ -8,6 +8,8 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+
+	"github.com/gogpu/gogpu/internal/files"
 )
 
 // profileName is the file beside the real nvcc that says where its parts are.
@@ -36,7 +38,7 @@ func askLayout(nvcc string) (result layout, lasting bool) {
 	if !filepath.IsAbs(bin) {
 		bin = filepath.Dir(nvcc)
 		mayAnswerLater := errors.Is(err, errNoAnswer) || strings.Contains(output, "host compiler")
-		return usualLayout(bin), !mayAnswerLater || exists(filepath.Join(bin, profileName))
+		return usualLayout(bin), !mayAnswerLater || files.Exists(filepath.Join(bin, profileName))
 	}
 	return layout{
 		bin:      bin,
@@ -66,7 +68,7 @@ func usualLayout(bin string) layout {
 	top := filepath.Dir(bin)
 	targets := map[string][]string{"amd64": {"x86_64-linux"}, "arm64": {"sbsa-linux", "aarch64-linux"}}
 	for _, target := range targets[runtime.GOARCH] {
-		if dir := filepath.Join(top, "targets", target); exists(dir) {
+		if dir := filepath.Join(top, "targets", target); files.Exists(dir) {
 			top = dir
 			break
 		}
@@ -75,7 +77,7 @@ func usualLayout(bin string) layout {
 		for i, name := range names {
 			names[i] = filepath.Join(top, name)
 		}
-		return slices.DeleteFunc(names, func(dir string) bool { return !exists(dir) })
+		return slices.DeleteFunc(names, func(dir string) bool { return !files.Exists(dir) })
 	}
 	return layout{bin: bin, includes: existing("include", "include/cccl"), links: existing("lib64/stubs", "lib/stubs", "lib64", "lib")}
 }

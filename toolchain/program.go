@@ -13,6 +13,7 @@ import (
 	"syscall"
 
 	"github.com/gogpu/gogpu/internal/cache"
+	"github.com/gogpu/gogpu/internal/files"
 )
 
 // describingVariable is set for a program that is asked whether it is nvcc.
@@ -32,7 +33,6 @@ const maxScriptSize = 64 << 10
 // A program is a file that may be nvcc.
 type program struct {
 	path   string
-	info   fs.FileInfo
 	script string // its text, if it is a script
 }
 
@@ -64,7 +64,7 @@ func openProgram(path string) (program, error) {
 		// Any other program, such as a version manager, goes by the name of its link.
 		path = resolved
 	}
-	return program{path, info, readScript(resolved, info)}, nil
+	return program{path, readScript(resolved, info)}, nil
 }
 
 func launchers() []string { return []string{"ccache", "sccache", "distcc", "icecc", "buildcache"} }
@@ -95,7 +95,7 @@ func (p program) cacheKey() string {
 // checkNotLauncher finds hard links, which is how sccache masquerades.
 func (p program) checkNotLauncher() error {
 	for _, name := range launchers() {
-		if path, err := exec.LookPath(name); err == nil && p.isFile(path) {
+		if path, err := exec.LookPath(name); err == nil && files.Same(p.path, path) {
 			return errIsLauncher
 		}
 	}
@@ -105,16 +105,11 @@ func (p program) checkNotLauncher() error {
 // isGogpu recognises gogpu without running it, which also covers a
 // script that would clear describingVariable.
 func (p program) isGogpu() bool {
-	if self, err := os.Executable(); err == nil && p.isFile(self) {
+	if self, err := os.Executable(); err == nil && files.Same(p.path, self) {
 		return true
 	}
 	const beforeCommand = `(?:(?:exec|\S*env|-\w+|\w+=\S*)\s+)*`
 	return regexp.MustCompile(`(?m)^\s*` + beforeCommand + `["']?(?:[^\s=#]*/)?gogpu["']?\s`).MatchString(p.script)
-}
-
-func (p program) isFile(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && os.SameFile(p.info, info)
 }
 
 func isShortOfResources(err error) bool {
@@ -126,9 +121,4 @@ func nvccName() string {
 		return "nvcc.exe"
 	}
 	return "nvcc"
-}
-
-func exists(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
 }

@@ -1,11 +1,8 @@
 package cli
 
 import (
-	"io"
-
 	"github.com/spf13/cobra"
 
-	"github.com/gogpu/gogpu/internal/config"
 	"github.com/gogpu/gogpu/internal/doctor"
 )
 
@@ -24,7 +21,7 @@ An error gives exit status 1. A build machine without a GPU is not an error.`,
   gogpu doctor --json | jq '.findings[] | select(.level == "error")'`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			findings := doctor.Examine(cmd.Context(), config.Search{Explicit: configFlag(cmd)})
+			findings := doctor.Examine(cmd.Context(), configSearch(cmd))
 			if err := printAnswer(cmd, findings, asJSON); err != nil || findings.OK() {
 				return err
 			}
@@ -33,17 +30,4 @@ An error gives exit status 1. A build machine without a GPU is not an error.`,
 	}
 	command.Flags().BoolVar(&asJSON, "json", false, "print JSON")
 	return command
-}
-
-// An answer can be printed for people or for programs.
-type answer interface {
-	WriteText(io.Writer) error
-	WriteJSON(io.Writer) error
-}
-
-func printAnswer(cmd *cobra.Command, a answer, asJSON bool) error {
-	if asJSON {
-		return a.WriteJSON(cmd.OutOrStdout())
-	}
-	return a.WriteText(cmd.OutOrStdout())
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/gogpu/gogpu/internal/fleet"
+	"github.com/gogpu/gogpu/internal/text"
 )
 
 func newFlagsCommand() *cobra.Command {
@@ -45,8 +46,8 @@ tells what. Without an installed toolkit, the plan comes from gogpu's tables.`,
 			if err != nil {
 				return err
 			}
-			remark(cmd, "warning: ", flags.Warnings...)
-			remark(cmd, "note: ", flags.Notes...)
+			text.Warn(cmd.ErrOrStderr(), flags.Warnings...)
+			text.Note(cmd.ErrOrStderr(), flags.Notes...)
 			_, err = fmt.Fprintln(cmd.OutOrStdout(), flags.Text)
 			return err
 		},

@@ -1,12 +1,8 @@
 package cli
 
 import (
-	"encoding/json"
-	"fmt"
-
 	"github.com/spf13/cobra"
 
-	"github.com/gogpu/gogpu/internal/config"
 	"github.com/gogpu/gogpu/internal/fleet"
 	"github.com/gogpu/gogpu/internal/text"
 )
@@ -19,12 +15,8 @@ func newFleetCommand() *cobra.Command {
 		Example: `  gogpu fleet add T4 H100 --driver 535
   kubectl get nodes -o json | gogpu fleet import
   gogpu fleet list`,
-		// Without these, cobra answers a mistyped subcommand with help and status 0.
-		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
-	command.AddCommand(newFleetListCommand(), newFleetAddCommand(), newFleetImportCommand())
-	return command
+	return withSubcommands(command, newFleetListCommand(), newFleetAddCommand(), newFleetImportCommand())
 }
 
 func newFleetListCommand() *cobra.Command {
@@ -41,7 +33,7 @@ Without an installed toolkit, the plan comes from gogpu's tables.`,
   gogpu fleet list --json | jq -r '.targets[] | select(.status != "native") | .name'`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			loaded, err := fleet.Load(cmd.Context(), fleet.Options{Search: config.Search{Explicit: configFlag(cmd)}})
+			loaded, err := fleet.Load(cmd.Context(), fleet.Options{Search: configSearch(cmd)})
 			if err != nil {
 				return err
 			}
@@ -49,14 +41,10 @@ Without an installed toolkit, the plan comes from gogpu's tables.`,
 			if err != nil {
 				return err
 			}
-			defer remark(cmd, "note: ", listing.Notes...)
-			defer remark(cmd, "warning: ", listing.Warnings...)
-			if !asJSON {
-				return listing.WriteTable(cmd.OutOrStdout())
-			}
-			encoder := json.NewEncoder(cmd.OutOrStdout())
-			encoder.SetIndent("", "  ")
-			return encoder.Encode(listing)
+			err = printAnswer(cmd, listing, asJSON)
+			text.Warn(cmd.ErrOrStderr(), listing.Warnings...)
+			text.Note(cmd.ErrOrStderr(), listing.Notes...)
+			return err
 		},
 	}
 	command.Flags().BoolVar(&asJSON, "json", false, "print JSON")
@@ -78,7 +66,7 @@ the file stays as it was typed. Without a gpu.toml, one is made in this folder.`
 		Args: cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			declaration.GPUs = args
-			lines, err := fleet.Add(config.Search{Explicit: configFlag(cmd)}, declaration)
+			lines, err := fleet.Add(configSearch(cmd), declaration)
 			printResults(cmd, lines...)
 			return err
 		},
@@ -90,18 +78,4 @@ the file stays as it was typed. Without a gpu.toml, one is made in this folder.`
 	flags.StringVar(&declaration.OS, "os", "", "linux or windows")
 	flags.StringVar(&declaration.Via, "via", "", "cricket or gpgpu-sim")
 	return command
-}
-
-// printResults writes lines that may hold foreign text to stdout.
-func printResults(cmd *cobra.Command, lines ...string) {
-	for _, line := range lines {
-		fmt.Fprintln(cmd.OutOrStdout(), text.Printable(line))
-	}
-}
-
-// remark writes messages of one kind, such as "warning: ", to stderr.
-func remark(cmd *cobra.Command, kind string, messages ...string) {
-	for _, message := range messages {
-		fmt.Fprintln(cmd.ErrOrStderr(), "gogpu: "+kind+text.PrintableLines(message))
-	}
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/gogpu/gogpu/internal/config"
 	"github.com/gogpu/gogpu/internal/fleet"
+	"github.com/gogpu/gogpu/internal/text"
 )
 
 func newFleetImportCommand() *cobra.Command {
@@ -35,16 +36,16 @@ an older driver, or when part of the inventory cannot be read.`,
 			if len(paths) == 0 {
 				paths = []string{"-"}
 				if term.IsTerminal(int(os.Stdin.Fd())) {
-					remark(cmd, "", "paste the inventory, then press Ctrl-D")
+					text.Say(cmd.ErrOrStderr(), "paste the inventory, then press Ctrl-D")
 				}
 			}
 			cluster, err := fleet.ReadCluster(paths, cmd.InOrStdin(), system)
 			if err != nil {
 				return err
 			}
-			remark(cmd, "warning: ", cluster.Unread...)
-			remark(cmd, "", cluster.Unidentified...)
-			search := config.Search{Explicit: configFlag(cmd)}
+			text.Warn(cmd.ErrOrStderr(), cluster.Unread...)
+			text.Say(cmd.ErrOrStderr(), cluster.Unidentified...)
+			search := configSearch(cmd)
 			switch {
 			case len(cluster.GPUs) == 0:
 				return exitStatus(statusUsage)
@@ -80,15 +81,15 @@ func checkCluster(cmd *cobra.Command, search config.Search, cluster fleet.Cluste
 	printResults(cmd, uncovered...)
 	switch {
 	case len(uncovered) > 0:
-		remark(cmd, "", "gpu.toml does not cover the inventory\n  fix: run the same command without --check")
+		text.Say(cmd.ErrOrStderr(), "gpu.toml does not cover the inventory\n  fix: run the same command without --check")
 		return errCheckFailed
 	case len(cluster.Unidentified) > 0 || len(cluster.Unread) > 0:
-		remark(cmd, "", "cannot tell whether gpu.toml covers the inventory, since part of it could not be read")
+		text.Say(cmd.ErrOrStderr(), "cannot tell whether gpu.toml covers the inventory, since part of it could not be read")
 		return errCheckFailed
 	}
 	printResults(cmd, "gpu.toml covers every GPU of the inventory")
 	if names := cluster.WithoutDriver(); len(names) > 0 {
-		remark(cmd, "note: ", "drivers were not checked for "+strings.Join(names, ", ")+": the inventory shows none")
+		text.Note(cmd.ErrOrStderr(), "drivers were not checked for "+strings.Join(names, ", ")+": the inventory shows none")
 	}
 	return nil
 }

@@ -6,7 +6,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/gogpu/gogpu/internal/config"
 	"github.com/gogpu/gogpu/internal/doctor"
 	"github.com/gogpu/gogpu/internal/fleet"
 	"github.com/gogpu/gogpu/internal/text"
@@ -23,11 +22,8 @@ GOGPU_NVCC, CUDA_HOME, CUDA_PATH, PATH, the usual install folders, and gogpu's o
 installs. GOGPU_TOOLKIT_DIRS, a path list of globs, replaces the usual folders.`,
 		Example: `  gogpu toolkit list
   gogpu toolkit install`,
-		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
-	command.AddCommand(newToolkitListCommand(), newToolkitInstallCommand())
-	return command
+	return withSubcommands(command, newToolkitListCommand(), newToolkitInstallCommand())
 }
 
 func newToolkitListCommand() *cobra.Command {
@@ -41,7 +37,7 @@ why, and the targets that each cannot serve.`,
   gogpu toolkit list --json | jq -r '.toolkits[] | select(.used).nvcc'`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			f, err := fleet.Load(cmd.Context(), fleet.Options{Search: config.Search{Explicit: configFlag(cmd)}})
+			f, err := fleet.Load(cmd.Context(), fleet.Options{Search: configSearch(cmd)})
 			if err != nil {
 				return err
 			}
@@ -68,7 +64,7 @@ The toolkit is under NVIDIA's licence: https://docs.nvidia.com/cuda/eula/`,
   gogpu toolkit install 12.9`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			f, err := fleet.Load(cmd.Context(), fleet.Options{Search: config.Search{Explicit: configFlag(cmd)}})
+			f, err := fleet.Load(cmd.Context(), fleet.Options{Search: configSearch(cmd)})
 			if err != nil {
 				return err
 			}

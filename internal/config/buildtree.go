@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/gogpu/gogpu/internal/files"
 )
 
 // A BuildTree is the build folder of a CMake or Meson project.
@@ -52,11 +54,11 @@ func FindBuildTree(dir string) (BuildTree, bool) {
 // folder above must not capture. FetchContent's and ExternalProject's checkouts,
 // known by the folders beside them, do belong to the tree above.
 func isOwnProject(dir string) bool {
-	if !exists(filepath.Join(dir, FileName)) || !isRepositoryRoot(dir) {
+	if !files.Exists(filepath.Join(dir, FileName)) || !isRepositoryRoot(dir) {
 		return false
 	}
 	name, fetched := strings.CutSuffix(dir, "-src")
-	return !exists(dir+"-stamp") && (!fetched || !exists(name+"-build"))
+	return !files.Exists(dir+"-stamp") && (!fetched || !files.Exists(name+"-build"))
 }
 
 func readBuildTree(dir string) (BuildTree, bool) {

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/gogpu/gogpu/internal/files"
 )
 
 // During a first configure nothing on disk names the source folder, yet the
@@ -148,21 +150,15 @@ func cacheLine(definition string) string {
 // locate finds the start folder from which the arguments name both a project and this build folder.
 func (c configure) locate(startDirs []string, buildDir string) (BuildTree, bool) {
 	for _, start := range startDirs {
-		if c.build != "" && buildDir != "" && !sameFolder(resolve(start, c.build), buildDir) {
+		if c.build != "" && buildDir != "" && !files.Same(files.Resolve(start, c.build), buildDir) {
 			continue
 		}
 		for _, source := range c.sources {
-			source = strings.TrimSuffix(resolve(start, source), "/"+c.projectFile)
-			if exists(filepath.Join(source, c.projectFile)) {
+			source = strings.TrimSuffix(files.Resolve(start, source), "/"+c.projectFile)
+			if files.Exists(filepath.Join(source, c.projectFile)) {
 				return BuildTree{Dir: buildDir, Source: source, cache: c.cache}, true
 			}
 		}
 	}
 	return BuildTree{}, false
-}
-
-func sameFolder(a, b string) bool {
-	first, errA := os.Stat(a)
-	second, errB := os.Stat(b)
-	return errA == nil && errB == nil && os.SameFile(first, second)
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/gogpu/gogpu/gencode"
 	"github.com/gogpu/gogpu/internal/atomicfile"
+	"github.com/gogpu/gogpu/internal/files"
 	"github.com/gogpu/gogpu/internal/text"
 )
 
@@ -59,10 +60,10 @@ func Edit(path string, change func(*Editor) error) error {
 func save(path string, old []byte, source string) error {
 	const replacement, byteOrderMark = "\ufffd", "\ufeff"
 	if strings.Contains(source, replacement) && !bytes.Contains(old, []byte(replacement)) {
-		return fmt.Errorf("%s is not UTF-8, and editing it would damage its comments\n  fix: save it as UTF-8", shortPath(path))
+		return fmt.Errorf("%s is not UTF-8, and editing it would damage its comments\n  fix: save it as UTF-8", files.Short(path))
 	}
 	if now, _ := os.ReadFile(path); !bytes.Equal(now, old) {
-		return fmt.Errorf("%s changed while gogpu was editing it\n  fix: run the command again", shortPath(path))
+		return fmt.Errorf("%s changed while gogpu was editing it\n  fix: run the command again", files.Short(path))
 	}
 	if bytes.HasPrefix(old, []byte(byteOrderMark)) {
 		source = byteOrderMark + source
@@ -190,7 +191,7 @@ func (e *Editor) replace(start, end int, with string) {
 		with = strings.ReplaceAll(with, "\n", "\r\n")
 	}
 	if err := e.load(e.config.Path, e.source[:start]+with+e.source[end:]); err != nil {
-		e.err = fmt.Errorf("%s is left as it was, since the change would make it invalid\n  %w", shortPath(e.config.Path), err)
+		e.err = fmt.Errorf("%s is left as it was, since the change would make it invalid\n  %w", files.Short(e.config.Path), err)
 	}
 }
 

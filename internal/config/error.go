@@ -3,39 +3,29 @@ package config
 import (
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"regexp"
 	"strings"
 
 	"github.com/BurntSushi/toml"
 
+	"github.com/gogpu/gogpu/internal/files"
 	"github.com/gogpu/gogpu/internal/text"
 )
 
 // mistake reports a fault of one line. The fix may be empty when the cause has it.
 func (p Position) mistake(cause, fix string) error {
-	message := fmt.Sprintf("%s:%d: %s", shortPath(p.File), p.Line, cause)
+	message := fmt.Sprintf("%s:%d: %s", files.Short(p.File), p.Line, cause)
 	if fix != "" {
 		message += "\n  fix: " + fix
 	}
 	return errors.New(text.PrintableLines(message))
 }
 
-// shortPath drops the working folder from a path below it.
-func shortPath(path string) string {
-	dir, _ := os.Getwd()
-	if short, err := filepath.Rel(dir, path); err == nil && filepath.IsLocal(short) {
-		return short
-	}
-	return path
-}
-
 // syntaxError quotes the line that is not TOML, and names the usual slips.
 func syntaxError(path, source string, err error) error {
 	failure, ok := errors.AsType[toml.ParseError](err)
 	if !ok {
-		return fmt.Errorf("%s: %w", shortPath(path), err)
+		return fmt.Errorf("%s: %w", files.Short(path), err)
 	}
 	// The parser's line is one too far when it stops at a line's end; its offset is right.
 	number := 1 + strings.Count(source[:max(0, min(failure.Position.Start, len(source)-1))], "\n")

@@ -7,6 +7,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/gogpu/gogpu/internal/files"
 )
 
 // pathVariable names the file, in the environment and in a CMake cache.
@@ -26,20 +28,20 @@ func Find(search Search) (*Config, error) {
 		return nil, fmt.Errorf("cannot look for %s: %w", FileName, err)
 	}
 	if search.Explicit != "" {
-		return readNamed(resolve(dir, search.Explicit), "--config")
+		return readNamed(files.Resolve(dir, search.Explicit), "--config")
 	}
 	if path := os.Getenv(pathVariable); path != "" {
-		return readNamed(resolve(dir, path), pathVariable)
+		return readNamed(files.Resolve(dir, path), pathVariable)
 	}
 	starts := []string{dir}
 	if tree, ok := FindBuildTree(dir); ok {
 		if entry, _ := tree.Entry(pathVariable); entry.Value != "" && !strings.HasSuffix(entry.Value, "-NOTFOUND") {
-			return readNamed(resolve(tree.Source, entry.Value), pathVariable+" in the CMake cache of "+cmp.Or(tree.Dir, dir))
+			return readNamed(files.Resolve(tree.Source, entry.Value), pathVariable+" in the CMake cache of "+cmp.Or(tree.Dir, dir))
 		}
 		starts = []string{tree.Source, dir}
 	}
 	if search.Source != "" {
-		starts = append(starts, filepath.Dir(resolve(dir, search.Source)))
+		starts = append(starts, filepath.Dir(files.Resolve(dir, search.Source)))
 	}
 	for _, start := range starts {
 		if path := findAbove(start); path != "" {
@@ -84,7 +86,8 @@ func findAbove(dir string) string {
 func findInRepository(start string) string {
 	for dir := range upward(start) {
 		// A broken link counts, so that it is reported instead of another fleet being used.
-		if path := filepath.Join(dir, FileName); exists(path) {
+		path := filepath.Join(dir, FileName)
+		if _, err := os.Lstat(path); err == nil {
 			return path
 		}
 		if isRepositoryRoot(dir) {
@@ -97,7 +100,7 @@ func findInRepository(start string) string {
 // isRepositoryRoot is false for a submodule, which is part of the project around it.
 func isRepositoryRoot(dir string) bool {
 	git := filepath.Join(dir, ".git")
-	if !exists(git) {
+	if !files.Exists(git) {
 		return false
 	}
 	link, _ := os.ReadFile(git)
@@ -113,16 +116,4 @@ func upward(dir string) iter.Seq[string] {
 			dir = filepath.Dir(dir)
 		}
 	}
-}
-
-func resolve(dir, path string) string {
-	if filepath.IsAbs(path) {
-		return filepath.Clean(path)
-	}
-	return filepath.Join(dir, path)
-}
-
-func exists(path string) bool {
-	_, err := os.Lstat(path)
-	return err == nil
 }

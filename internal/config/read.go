@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/gogpu/gogpu/gencode"
+	"github.com/gogpu/gogpu/internal/files"
 	"github.com/gogpu/gogpu/internal/text"
 )
 
@@ -47,7 +48,7 @@ func readDocument(path string) (*document, error) {
 func readFile(path string) ([]byte, error) {
 	content, err := os.ReadFile(path)
 	if err != nil {
-		return nil, fmt.Errorf("cannot read %s: %w", shortPath(path), cmp.Or(errors.Unwrap(err), err))
+		return nil, fmt.Errorf("cannot read %s: %w", files.Short(path), cmp.Or(errors.Unwrap(err), err))
 	}
 	return content, nil
 }

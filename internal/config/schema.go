@@ -1,10 +1,8 @@
 package config
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/gogpu/gogpu/internal/text"
 )
@@ -50,7 +48,7 @@ func tableHeaders() string {
 	for _, s := range sections()[1:] {
 		headers = append(headers, s.String())
 	}
-	return oneOf(headers)
+	return text.Or(headers)
 }
 
 // nearestTable returns the kind of table that name may be a slip for.
@@ -147,7 +145,7 @@ func (s section) unknownKey(f field) error {
 	if near := text.Nearest(f.key, everyKey); len(near) > 0 {
 		return f.at.mistake(cause, fmt.Sprintf("did you mean %q? It goes %s", near[0], homeOf(near[0])))
 	}
-	return f.at.mistake(cause, "remove it, or use "+oneOf(s.keys))
+	return f.at.mistake(cause, "remove it, or use "+text.Or(s.keys))
 }
 
 // homeOf says where a key belongs, or returns "" for an unknown one.
@@ -162,13 +160,5 @@ func homeOf(key string) string {
 			homes = append(homes, "under "+s.String())
 		}
 	}
-	return oneOf(homes)
-}
-
-// oneOf lists alternatives: "a, b or c".
-func oneOf(words []string) string {
-	if len(words) < 2 {
-		return cmp.Or(words...)
-	}
-	return strings.Join(words[:len(words)-1], ", ") + " or " + words[len(words)-1]
+	return text.Or(homes)
 }

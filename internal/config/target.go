@@ -101,7 +101,7 @@ func readGPU(t *table) (Target, error) {
 	have := gpu.Value.Arch
 	if !SameGPU(gpu.Value, gencode.Target{Arch: arch.Value}) || have.Variant != gencode.Plain && have.Variant != arch.Value.Variant {
 		return Target{}, arch.At.mistake(fmt.Sprintf("arch %q does not fit gpu %q, which is %s", arch.Value.Number(), gpu.Value.Name, have),
-			"remove arch, or write "+oneOf(spellingsOf(have)))
+			"remove arch, or write "+text.Or(spellingsOf(have)))
 	}
 	gpu.Value.Arch.Variant = arch.Value.Variant
 	return Target{Target: gpu.Value, At: gpu.At}, nil
@@ -160,7 +160,7 @@ func (c *Config) ParseGPU(word string) (gencode.Target, error) {
 	}
 	// A word with a digit or a space was likely meant as a GPU, and the catalogue has the better advice.
 	if len(c.Targets) > 0 && !strings.ContainsAny(word, "0123456789 ") {
-		return gpu, fmt.Errorf("%q is neither a declared target nor a GPU\n  fix: write a GPU, or a declared name: %s", word, oneOf(c.quotedNames()))
+		return gpu, fmt.Errorf("%q is neither a declared target nor a GPU\n  fix: write a GPU, or a declared name: %s", word, text.Or(c.quotedNames()))
 	}
 	return gpu, err
 }

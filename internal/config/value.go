@@ -146,6 +146,6 @@ func choice[T ~string](choices ...T) reader[T] {
 		if near := text.Nearest(strconv.Quote(word), quoted); isText && len(near) > 0 {
 			fix = fmt.Sprintf("did you mean %s?", near[0])
 		}
-		return "", f.wrongType(oneOf(quoted), fix)
+		return "", f.wrongType(text.Or(quoted), fix)
 	}
 }

@@ -144,4 +144,4 @@ func (e *Explanation) describeFault() string {
 }
 
 // WriteJSON prints the explanation for programs.
-func (e *Explanation) WriteJSON(w io.Writer) error { return writeJSON(w, e) }
+func (e *Explanation) WriteJSON(w io.Writer) error { return text.WriteJSON(w, e) }

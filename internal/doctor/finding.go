@@ -1,7 +1,6 @@
 package doctor
 
 import (
-	"encoding/json"
 	"fmt"
 	"io"
 	"slices"
@@ -82,7 +81,7 @@ func (r Report) WriteText(w io.Writer) error {
 
 // WriteJSON prints the findings for programs.
 func (r Report) WriteJSON(w io.Writer) error {
-	return writeJSON(w, struct {
+	return text.WriteJSON(w, struct {
 		Schema   int       `json:"schema"`
 		OK       bool      `json:"ok"`
 		Findings []Finding `json:"findings"`
@@ -94,11 +93,4 @@ const schema = 1
 func writeText(w io.Writer, lines string) error {
 	_, err := io.WriteString(w, text.PrintableLines(lines))
 	return err
-}
-
-func writeJSON[T any](w io.Writer, value T) error {
-	encoder := json.NewEncoder(w)
-	encoder.SetIndent("", "  ")
-	encoder.SetEscapeHTML(false)
-	return encoder.Encode(value)
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/gogpu/gogpu/internal/cmdline"
 	"github.com/gogpu/gogpu/internal/config"
+	"github.com/gogpu/gogpu/internal/files"
 	"github.com/gogpu/gogpu/internal/fleet"
 	"github.com/gogpu/gogpu/internal/text"
 	"github.com/gogpu/gogpu/toolchain"
@@ -38,12 +39,7 @@ func Hint(stderr string, call Call) string {
 	return ""
 }
 
-func (c Call) resolve(path string) string {
-	if filepath.IsAbs(path) {
-		return path
-	}
-	return filepath.Join(c.Dir, path)
-}
+func (c Call) resolve(path string) string { return files.Resolve(c.Dir, path) }
 
 // line reads the arguments as nvcc does. A host linker's inputs, -L and -l are
 // spelt the same, but may be in @files.

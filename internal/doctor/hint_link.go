@@ -12,6 +12,7 @@ import (
 
 	"github.com/gogpu/gogpu/gencode"
 	"github.com/gogpu/gogpu/internal/fatbin"
+	"github.com/gogpu/gogpu/internal/text"
 )
 
 // archList matches the architectures in a namespace such as THRUST_200802_SM_800_900_NS.
@@ -101,7 +102,7 @@ func hintLinkSize(stderr string, call Call) string {
 	for _, image := range slices.SortedFunc(maps.Keys(shares), compareImages) {
 		s := shares[image]
 		total += s.bytes
-		row := fmt.Sprintf("\n    %-13s %10s", image, formatBytes(s.bytes))
+		row := fmt.Sprintf("\n    %-13s %10s", image, text.Size(s.bytes))
 		if !s.needed && len(call.Fleet.Targets()) > 0 {
 			row, unneeded, spare = row+"  no target needs it", append(unneeded, image.String()), spare+s.bytes
 		}
@@ -109,14 +110,14 @@ func hintLinkSize(stderr string, call Call) string {
 	}
 	message := "the linked file is larger than the 2 GB that its code can address"
 	if total > 0 {
-		message += fmt.Sprintf("; its inputs hold %s of device code:%s", formatBytes(total), strings.Join(rows, ""))
+		message += fmt.Sprintf("; its inputs hold %s of device code:%s", text.Size(total), strings.Join(rows, ""))
 	}
 	if total < 256<<20 {
 		message += "\n  look also for large static arrays, which need -Xcompiler -mcmodel=medium"
 	}
 	fix := "drop architectures"
 	if len(unneeded) > 0 {
-		fix = fmt.Sprintf("drop %s to save %s (caller_archs = \"replace\" does so)", strings.Join(unneeded, ", "), formatBytes(spare))
+		fix = fmt.Sprintf("drop %s to save %s (caller_archs = \"replace\" does so)", strings.Join(unneeded, ", "), text.Size(spare))
 	}
 	return message + "\n  fix: " + fix + `, set optimize = "size" under [build] in gpu.toml, or split it into shared libraries`
 }
@@ -157,11 +158,4 @@ func keepForwardPTX(shares map[gencode.Image]share) {
 
 func compareImages(a, b gencode.Image) int {
 	return cmp.Or(cmp.Compare(b.Kind, a.Kind), a.Arch.Compare(b.Arch))
-}
-
-func formatBytes(n int64) string {
-	if n < 1e6 {
-		return fmt.Sprintf("%.1f kB", float64(n)/1e3)
-	}
-	return fmt.Sprintf("%.1f MB", float64(n)/1e6)
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/gogpu/gogpu/gencode"
 	"github.com/gogpu/gogpu/internal/fleet"
+	"github.com/gogpu/gogpu/internal/text"
 	"github.com/gogpu/gogpu/toolchain"
 )
 
@@ -26,7 +27,7 @@ func InstallToolkit(ctx context.Context, f *fleet.Fleet, asked string, messages 
 	}
 	for _, finding := range slices.Concat(checkChosenFirst(toolkit, f), checkServes(toolkit, f), checkHostCompilers(ctx, toolkit)) {
 		if finding.Level == Warning || finding.Level == Error {
-			_ = writeText(messages, fmt.Sprintf("gogpu: warning: %s\n  fix: %s\n", finding.Message, finding.Fix))
+			text.Warn(messages, finding.Message+"\n  fix: "+finding.Fix)
 		}
 	}
 	return toolkit, nil

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/gogpu/gogpu/internal/fleet"
+	"github.com/gogpu/gogpu/internal/text"
 	"github.com/gogpu/gogpu/toolchain"
 )
 
@@ -121,4 +122,4 @@ func (t Toolkits) WriteText(w io.Writer) error {
 }
 
 // WriteJSON prints the list for programs.
-func (t Toolkits) WriteJSON(w io.Writer) error { return writeJSON(w, t) }
+func (t Toolkits) WriteJSON(w io.Writer) error { return text.WriteJSON(w, t) }

@@ -1,7 +1,6 @@
 package fleet
 
 import (
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -73,16 +72,14 @@ func (f *Fleet) Flags(format Format) (Flags, error) {
 	}
 	flags := Flags{Warnings: slices.Concat(f.Warnings, plan.Warnings)}
 	if format == FormatJSON {
-		encoded, err := json.MarshalIndent(f.newPlanDocument(toolkit, plan), "", "  ")
-		if err != nil {
-			return Flags{}, err
-		}
-		flags.Text = string(encoded)
+		var encoded strings.Builder
+		err = text.WriteJSON(&encoded, f.newPlanDocument(toolkit, plan))
+		flags.Text = strings.TrimSpace(encoded.String())
 	} else {
 		flags.Text, flags.Notes = formatPlan(format, plan, toolkit.Toolkit)
 	}
 	flags.Notes = append(toolkit.notes(), flags.Notes...)
-	return flags, nil
+	return flags, err
 }
 
 type planDocument struct {

@@ -129,8 +129,11 @@ func explainRefusal(target gencode.Target, toolkit gencode.Toolkit, unserved []g
 	return "the code for the other targets keeps its own from loading"
 }
 
-// WriteTable prints the listing for people.
-func (l Listing) WriteTable(w io.Writer) error {
+// WriteJSON prints the listing for programs.
+func (l Listing) WriteJSON(w io.Writer) error { return text.WriteJSON(w, l) }
+
+// WriteText prints the listing for people.
+func (l Listing) WriteText(w io.Writer) error {
 	if len(l.Targets) == 0 {
 		return nil
 	}

@@ -1,7 +1,6 @@
 package machine
 
 import (
-	"encoding/json"
 	"fmt"
 	"io"
 	"slices"
@@ -104,9 +103,7 @@ func gpusOf(m detect.Machine) []gpuJSON {
 // WriteJSON describes a machine for programs.
 func WriteJSON(w io.Writer, m detect.Machine) error {
 	gpus := gpusOf(m)
-	encoder := json.NewEncoder(w)
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(machineJSON{
+	return text.WriteJSON(w, machineJSON{
 		Schema: 1, State: m.State, Reason: m.Reason, Fix: m.Fix, Driver: m.Driver.String(), CUDA: cudaOf(m), OS: m.OS,
 		GPUs: gpus[:len(m.GPUs)], Hidden: gpus[len(m.GPUs):],
 	})

@@ -6,11 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"path/filepath"
 
 	"github.com/gogpu/gogpu/detect"
 	"github.com/gogpu/gogpu/internal/config"
+	"github.com/gogpu/gogpu/internal/files"
 	"github.com/gogpu/gogpu/internal/gobuild"
 	"github.com/gogpu/gogpu/internal/text"
 )
@@ -61,17 +61,14 @@ func Init(options Options) error {
 	return nil
 }
 
-func (p project) has(name string) bool {
-	_, err := os.Stat(filepath.Join(p.dir, name))
-	return err == nil
-}
+func (p project) has(name string) bool { return files.Exists(filepath.Join(p.dir, name)) }
 
 func (p project) say(format string, args ...any) {
 	fmt.Fprintln(p.Stdout, text.PrintableLines(fmt.Sprintf(format, args...)))
 }
 
 func (p project) warn(format string, args ...any) {
-	fmt.Fprintln(p.Stderr, "gogpu: warning:", text.PrintableLines(fmt.Sprintf(format, args...)))
+	text.Warn(p.Stderr, fmt.Sprintf(format, args...))
 }
 
 // advise warns of what would stop the first build.

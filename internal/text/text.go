@@ -1,10 +1,10 @@
-// Package text handles words that come from people and from foreign files.
+// Package text reads what people type and save, and prints messages and
+// documents in which foreign words stay text.
 package text
 
 import (
 	"cmp"
 	"slices"
-	"strconv"
 	"strings"
 	"unicode/utf8"
 
@@ -18,28 +18,6 @@ func Decode(content []byte) string {
 	// The decoders replace bad bytes instead of failing.
 	decoded, _, _ := transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), content)
 	return string(decoded)
-}
-
-// Printable escapes whatever a terminal would act on instead of showing.
-func Printable(s string) string {
-	var out strings.Builder
-	for _, r := range s {
-		if strconv.IsGraphic(r) {
-			out.WriteRune(r)
-		} else {
-			out.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
-		}
-	}
-	return out.String()
-}
-
-// PrintableLines is Printable for a message of several lines.
-func PrintableLines(s string) string {
-	lines := strings.Split(s, "\n")
-	for i, line := range lines {
-		lines[i] = Printable(line)
-	}
-	return strings.Join(lines, "\n")
 }
 
 // Nearest returns the known words that word may be a slip for, best first.

@@ -1,0 +1,51 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/gogpu/gogpu/internal/config"
+	"github.com/gogpu/gogpu/internal/text"
+)
+
+// An answer can be printed for people or for programs.
+type answer interface {
+	WriteText(io.Writer) error
+	WriteJSON(io.Writer) error
+}
+
+func printAnswer(cmd *cobra.Command, a answer, asJSON bool) error {
+	if asJSON {
+		return a.WriteJSON(cmd.OutOrStdout())
+	}
+	return a.WriteText(cmd.OutOrStdout())
+}
+
+// printResults writes lines that may hold foreign text to stdout.
+func printResults(cmd *cobra.Command, lines ...string) {
+	for _, line := range lines {
+		fmt.Fprintln(cmd.OutOrStdout(), text.PrintableLine(line))
+	}
+}
+
+// configSearch looks for gpu.toml as --config says.
+func configSearch(cmd *cobra.Command) config.Search { return config.Search{Explicit: configFlag(cmd)} }
+
+// withSubcommands makes a command a group. Cobra alone would answer a mistyped
+// subcommand with help and status 0.
+func withSubcommands(group *cobra.Command, members ...*cobra.Command) *cobra.Command {
+	group.AddCommand(members...)
+	group.RunE = func(cmd *cobra.Command, args []string) error {
+		if len(args) == 0 {
+			return cmd.Help()
+		}
+		var names []string
+		for _, member := range members {
+			names = append(names, member.Name())
+		}
+		return fmt.Errorf("unknown command %q for %q\n  fix: write %s", args[0], cmd.CommandPath(), text.Or(names))
+	}
+	return group
+}

@@ -1,0 +1,37 @@
+// Package files answers small questions about paths.
+package files
+
+import (
+	"os"
+	"path/filepath"
+)
+
+// Exists reports whether path leads to a file or a folder.
+func Exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}
+
+// Same reports whether two paths lead to one file or folder.
+func Same(a, b string) bool {
+	first, errA := os.Stat(a)
+	second, errB := os.Stat(b)
+	return errA == nil && errB == nil && os.SameFile(first, second)
+}
+
+// Resolve returns path as seen from dir, cleaned.
+func Resolve(dir, path string) string {
+	if filepath.IsAbs(path) {
+		return filepath.Clean(path)
+	}
+	return filepath.Join(dir, path)
+}
+
+// Short drops the working folder from a path below it, for messages.
+func Short(path string) string {
+	dir, _ := os.Getwd()
+	if short, err := filepath.Rel(dir, path); err == nil && filepath.IsLocal(short) {
+		return short
+	}
+	return path
+}
