@@ -38,7 +38,7 @@ func describeCommands(parent *cobra.Command) string {
 		if cmd.Hidden {
 			continue
 		}
-		if !cmd.HasSubCommands() || len(cmd.Commands()) == 1 {
+		if cmd.Runnable() {
 			row(fmt.Sprintf("`%s %s`", parent.CommandPath(), cmd.Use), "", cmd.Short)
 		}
 		cmd.LocalFlags().VisitAll(func(f *pflag.Flag) {
