@@ -30,11 +30,12 @@ func fits(image Image, target Target) certainty {
 	case image.Arch.Variant == Specific || code.Major() != gpu.Major():
 		return no
 	}
-	return crossesMinors(code.Generation(), gpu.Generation(), target)
+	return crossesMinors(image, target)
 }
 
 // crossesMinors applies the Jetson exceptions to code for a lower minor.
-func crossesMinors(code, gpu Generation, target Target) certainty {
+func crossesMinors(image Image, target Target) certainty {
+	code, gpu := image.Arch.Capability.Generation(), target.Arch.Capability.Generation()
 	have := target.DriverCUDA()
 	lifted := func(g Generation) bool { return !g.isolatedUntil.IsZero() && !have.Before(g.isolatedUntil) }
 	switch {
@@ -43,16 +44,23 @@ func crossesMinors(code, gpu Generation, target Target) certainty {
 		return maybe
 	case code.isolated:
 		return no
-	case gpu.isolated && !lifted(gpu):
-		return no
-	default:
+	case !gpu.isolated || lifted(gpu):
 		return yes
+	case have.IsZero() && !gpu.isolatedUntil.IsZero() && image.Toolkit.Major >= gpu.isolatedUntil.Major:
+		// Drivers on both sides of the change run this toolkit's code.
+		return maybe
+	default:
+		return no
 	}
 }
 
 func doubtAbout(image Image, target Target) string {
 	if image.Arch.Capability == thorBefore13 {
 		return fmt.Sprintf("it has %s, Thor's name before CUDA 13, and whether a driver that reports 11.0 takes that is undocumented", image)
+	}
+	if target.DriverCUDA().IsZero() {
+		return fmt.Sprintf("it has %s, which a Jetson takes only under a driver for CUDA %s or later, and no driver is declared",
+			image, target.Arch.Capability.Generation().isolatedUntil)
 	}
 	return fmt.Sprintf("it has %s, which is Jetson code, and whether %s runs that on %s is undocumented",
 		image, target.driverLabel(), target.Arch.Capability)
@@ -98,7 +106,7 @@ func nearMiss(images []Image, target Target) string {
 		case code.Major() == gpu.Major() && code.Generation().isolated:
 			return fmt.Sprintf("%s is Jetson code, which does not serve other GPUs", image)
 		case code.Major() == gpu.Major() && !gpu.Generation().isolatedUntil.IsZero():
-			return fmt.Sprintf("a Jetson takes desktop SASS only from CUDA %s", gpu.Generation().isolatedUntil)
+			return fmt.Sprintf("a Jetson takes desktop SASS only under a driver for CUDA %s or later", gpu.Generation().isolatedUntil)
 		case code.Major() == gpu.Major() && gpu.Generation().isolated:
 			return "a Jetson does not take desktop SASS"
 		case image.Arch.Variant == Family:

@@ -18,16 +18,15 @@ type Generation struct {
 	// tables lack the capability.
 	Name string
 
-	// FirstCUDA and LastToolkit bound the toolkits that build it. The driver
-	// of FirstCUDA is its first. LastToolkit is zero while it is current.
-	FirstCUDA, LastToolkit Version
+	// FirstCUDA is the first toolkit that builds it, whose driver is its first.
+	FirstCUDA Version
 
-	// LastDriverCUDA is the CUDA release of its last driver, or zero.
-	LastDriverCUDA Version
+	// These are zero while it is current.
+	lastToolkit, lastDriverCUDA Version
 
-	firstSpecific, firstFamily Version
-	isolated                   bool
-	isolatedUntil              Version
+	firstSpecific, firstFamily, firstISA Version
+	isolated                             bool
+	isolatedUntil                        Version
 }
 
 var generations = sync.OnceValue(func() []Generation {
@@ -37,10 +36,11 @@ var generations = sync.OnceValue(func() []Generation {
 			Capability:     Capability(cell(row[0], strconv.Atoi)),
 			Name:           row[1],
 			FirstCUDA:      cell(row[2], ParseVersion),
-			LastToolkit:    cell(row[3], ParseVersion),
-			LastDriverCUDA: cell(row[4], ParseVersion),
+			lastToolkit:    cell(row[3], ParseVersion),
+			lastDriverCUDA: cell(row[4], ParseVersion),
 			firstSpecific:  cell(row[5], ParseVersion),
 			firstFamily:    cell(row[6], ParseVersion),
+			firstISA:       cell(row[8], ParseVersion),
 			isolated:       row[7] != "",
 		}
 		if row[7] != "always" {

@@ -159,7 +159,7 @@ func (p *planner) addForwardPTX(promised []Target) {
 	highest := slices.MaxFunc(promised, func(a, b Target) int {
 		return a.Under(p.Toolkit.Version).Arch.Compare(b.Under(p.Toolkit.Version).Arch)
 	}).Under(p.Toolkit.Version)
-	arch, ok := p.Toolkit.newestFitting(PTX, highest, yes)
+	arch, ok := p.Toolkit.newestFitting(PTX, highest)
 	if ok && !p.callerAvoidsPlain(arch.Capability) {
 		p.pairs = append(p.pairs, NewPair(PTX, arch))
 	}

@@ -34,7 +34,8 @@ func TestPlan(t *testing.T) {
 		{name: "newer than the toolkit", toolkit: "12.4", targets: "75 120", want: "sm_75 compute_90", warning: "CUDA 12.8"},
 		{name: "newer, with compatible SASS", toolkit: "12.8", targets: "103", want: "sm_100 compute_101", warning: "CUDA 12.9"},
 		{name: "Thor under 12", toolkit: "12.9", targets: "101,Thor", want: "sm_101 compute_101"},
-		{name: "Thor under 13", toolkit: "13.0", targets: "101,Thor,570", want: "sm_110 compute_110"},
+		{name: "Thor under 13, with a raised floor", toolkit: "13.0", targets: "101,Thor,570.26", want: "sm_110 compute_110"},
+		{name: "Thor under 12, with a driver for 13", toolkit: "12.9", targets: "101,Thor,580", want: "sm_101 compute_103", warning: "JIT"},
 		{name: "extend", toolkit: "12.9", targets: "75 80", existing: "sm_70 sm_80", want: "sm_70 sm_75 sm_80 compute_80"},
 		{name: "extend specific code", toolkit: "13.0", targets: "90", existing: "sm_90a", want: "sm_90a"},
 		{name: "extend family code", toolkit: "13.0", targets: "100", existing: "sm_100f", want: "sm_100f"},
@@ -71,6 +72,8 @@ func TestPlanRefusals(t *testing.T) {
 		{"12.9", "35 120a", "dropped sm_35", "no single toolkit"},
 		{"12.8", "100f", "cannot build sm_100f", "CUDA 12.9 to"},
 		{"12.4", "120,cricket", "Cricket", "CUDA 12.8 to"},
+		{"13.0", "101,Thor,cuda=12.9", "dropped sm_101", "CUDA 12.8 and 12.9 serve"},
+		{"13.0", "37 100", "dropped sm_37", "none has SASS for all"},
 		{"12.9", "70,590", "has dropped Volta", "no single toolkit"},
 	} {
 		_, err := gencode.NewPlan(gencode.Request{Targets: targets(test.targets), Toolkit: toolkit(test.toolkit)})

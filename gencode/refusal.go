@@ -14,6 +14,8 @@ type RefusalError struct {
 	// Alternatives are the releases that serve the whole fleet, oldest first.
 	// If none gives every target SASS, they are those that manage with JIT.
 	Alternatives []Release
+
+	needsJIT bool
 }
 
 // An Unserved is a target that a toolkit cannot serve.
@@ -24,12 +26,13 @@ type Unserved struct {
 
 func refuse(toolkit Version, promised []Target, unserved []Unserved) *RefusalError {
 	alternatives := ToolkitsFor(promised)
-	if len(alternatives) == 0 {
+	needsJIT := len(alternatives) == 0
+	if needsJIT {
 		alternatives = toolkitsWhere(promised, func(toolkit Toolkit, target Target) bool { return toolkit.Check(target) == nil })
 	}
 	// The tables may think better of this toolkit than it said of itself.
 	alternatives = slices.DeleteFunc(alternatives, func(r Release) bool { return r.Version == toolkit })
-	return &RefusalError{Toolkit: toolkit, Unserved: unserved, Alternatives: alternatives}
+	return &RefusalError{Toolkit: toolkit, Unserved: unserved, Alternatives: alternatives, needsJIT: needsJIT}
 }
 
 // Error names each target with its reason, then the toolkits that would do.
@@ -46,14 +49,18 @@ func (e *RefusalError) describeAlternatives() string {
 	for i, release := range e.Alternatives {
 		versions[i] = release.Version
 	}
+	fleet := "the whole fleet"
+	if e.needsJIT {
+		fleet += ", with PTX for its newer GPUs; none has SASS for all"
+	}
 	switch len(versions) {
 	case 0:
 		return "no single toolkit serves the whole fleet"
 	case 1:
-		return fmt.Sprintf("CUDA %s serves the whole fleet", versions[0])
+		return fmt.Sprintf("CUDA %s serves %s", versions[0], fleet)
 	case 2, 3:
-		return fmt.Sprintf("CUDA %s serve the whole fleet", joinWords(versions))
+		return fmt.Sprintf("CUDA %s serve %s", joinWords(versions), fleet)
 	default:
-		return fmt.Sprintf("CUDA %s to %s serve the whole fleet", versions[0], versions[len(versions)-1])
+		return fmt.Sprintf("CUDA %s to %s serve %s", versions[0], versions[len(versions)-1], fleet)
 	}
 }

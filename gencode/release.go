@@ -81,6 +81,10 @@ func findRelease(version Version) Release {
 
 // CUDA returns the newest release that the driver is known to support.
 func (d Driver) CUDA(system OS) Version {
+	// Branch 540 is Jetson's alone, and went from CUDA 12.2 to 12.6 under one number.
+	if system != Windows && d.Major() == 540 && d.parts[1] >= 4 {
+		return Version{12, 6}
+	}
 	for _, release := range slices.Backward(releases()) {
 		if d.reaches(release.first.on(system), release.branch) {
 			return release.Version
@@ -158,8 +162,7 @@ func (t Target) runsToolkit(toolkit Version) bool {
 	if have.Before(oldestCUDAFor(toolkit)) {
 		return false
 	}
-	floor := runtimeFloors()[toolkit.Major].on(t.OS)
-	return !t.CUDA.IsZero() || t.Driver.isBareBranch() || t.Driver.Compare(floor) >= 0
+	return !t.CUDA.IsZero() || t.floor().Compare(runtimeFloors()[toolkit.Major].on(t.OS)) >= 0
 }
 
 // OldestDriver returns the oldest driver that runs a toolkit's runtime and

@@ -29,6 +29,7 @@ const (
 	NoDevice              Code = 100
 	InvalidImage          Code = 200
 	NoKernelImage         Code = 209
+	InvalidPTX            Code = 218
 	UnsupportedPTXVersion Code = 222
 	SymbolNotFound        Code = 500
 )
@@ -115,7 +116,7 @@ func noImage(images []Image, target Target) Selection {
 func buildFor(target Target) string {
 	arch := target.Arch
 	fix := fmt.Sprintf("build it with -gencode=arch=compute_%s,code=%s", arch.Number(), arch)
-	if last := arch.Capability.Generation().LastToolkit; !last.IsZero() {
+	if last := arch.Capability.Generation().lastToolkit; !last.IsZero() {
 		fix += fmt.Sprintf(", with CUDA %s or older", last)
 	}
 	return fix
@@ -130,6 +131,12 @@ func judgePicked(images []Image, picked int, target Target) Selection {
 		return selection
 	}
 	for _, other := range images {
+		if mayUpsetOldDrivers(other) {
+			if target.predatesZstd() {
+				return doubtAboutZstd(other, picked, target)
+			}
+			selection.NeedsCUDA = slices.MaxFunc([]Version{selection.NeedsCUDA, firstCUDAWithZstd()}, Version.Compare)
+		}
 		// Which of two entries for one architecture wins is undocumented.
 		twin := other != images[picked] && other.Kind == images[picked].Kind && other.Arch == images[picked].Arch
 		if !twin {
@@ -161,6 +168,11 @@ func judgeImage(image Image, target Target) Selection {
 }
 
 func judgeJIT(image Image, target Target, needs Version) Selection {
+	// People lower .version by hand to get round error 222.
+	if first := image.Arch.Capability.Generation().firstISA; image.ISA.Before(first) {
+		return Selection{Fit: Fails, Code: InvalidPTX, Fix: buildFor(target),
+			Reason: fmt.Sprintf("its %s PTX states version %s, and that target needs %s or later", image, image.ISA, first)}
+	}
 	selection := Selection{Fit: JIT, NeedsCUDA: needs,
 		Reason: fmt.Sprintf("it has no SASS for %s, so the driver compiles the %s PTX at first use", target.Arch.Capability, image)}
 	if target.DriverCUDA().IsZero() {
@@ -178,94 +190,6 @@ func judgeJIT(image Image, target Target, needs Version) Selection {
 		}
 	}
 	return selection
-}
-
-// cudaNeeded returns the release of the oldest driver that loads an image on the target's GPU.
-func cudaNeeded(image Image, target Target) Version {
-	needs := []Version{target.Arch.Capability.Generation().FirstCUDA}
-	if image.Kind == PTX {
-		needs = append(needs, ReleaseOfISA(image.ISA))
-	} else {
-		needs = append(needs, oldestCUDAFor(image.Toolkit))
-		if image.Arch.Variant == Family {
-			needs = append(needs, image.Arch.firstToolkit())
-		}
-	}
-	if image.Compression == Zstd {
-		needs = append(needs, firstCUDAWithZstd())
-	}
-	return slices.MaxFunc(needs, Version.Compare)
-}
-
-func firstCUDAWithZstd() Version { return Version{12, 4} }
-
-// driverObstacle finds what keeps the target's driver from reading an image.
-func driverObstacle(image Image, target Target) (Selection, bool) {
-	have := target.DriverCUDA()
-	if image.Kind == PTX && image.ISA.IsZero() {
-		return Selection{Fit: Unsure, Reason: fmt.Sprintf("its %s PTX states no ISA version", image), Fix: buildFor(target)}, true
-	}
-	if have.IsZero() {
-		return Selection{}, false
-	}
-	var obstacle Selection
-	switch {
-	case image.Kind == PTX && isaOf(have).Before(image.ISA):
-		obstacle = Selection{Fit: Fails, Code: UnsupportedPTXVersion,
-			Reason: fmt.Sprintf("it has no SASS for %s, and its %s PTX is version %s (CUDA %s), while %s reads PTX up to %s (CUDA %s)",
-				target.Arch.Capability, image, image.ISA, ReleaseOfISA(image.ISA), target.driverLabel(), isaOf(have), have),
-			Fix: fmt.Sprintf("%s, or use %s", buildFor(target), describeDriverFor(ReleaseOfISA(image.ISA), target.OS))}
-		if image.Compression == Zstd && have.Before(firstCUDAWithZstd()) {
-			// The driver cannot unpack it to see its version.
-			obstacle.Code = InvalidImage
-			obstacle.Reason += " and no zstd, which the PTX is compressed with"
-		}
-	case image.Compression == Zstd && have.Before(firstCUDAWithZstd()):
-		need := describeDriverFor(firstCUDAWithZstd(), target.OS)
-		obstacle = Selection{Fit: Fails, Code: InvalidImage,
-			Reason: fmt.Sprintf("its %s image is compressed with zstd, which needs %s", image, need),
-			Fix:    "build it with --compress-mode=speed, or use " + need}
-	case image.Kind == SASS && have.Major < image.Toolkit.Major:
-		need := describeDriverToRun(image.Toolkit, target.OS)
-		obstacle = Selection{Fit: Fails,
-			Reason: fmt.Sprintf("its %s SASS is from CUDA %d, which needs %s", image, image.Toolkit.Major, need),
-			Fix:    fmt.Sprintf("build it with CUDA %d, or use %s", have.Major, need)}
-	case image.Kind == SASS && image.Arch.Variant == Family && have.Before(image.Arch.firstToolkit()):
-		obstacle = Selection{Fit: Unsure,
-			Reason: fmt.Sprintf("family code (%s) is newer than %s, and what such a driver does with it is undocumented", image, target.driverLabel()),
-			Fix:    "use " + describeDriverFor(image.Arch.firstToolkit(), target.OS)}
-	default:
-		return Selection{}, false
-	}
-	return doubtBeyondTables(obstacle, target), true
-}
-
-// doubtBeyondTables softens a verdict that rests on the tables knowing the driver.
-func doubtBeyondTables(obstacle Selection, target Target) Selection {
-	if !target.outrunsTables() {
-		return obstacle
-	}
-	return Selection{Fit: Unsure,
-		Reason: fmt.Sprintf("%s is newer than this gogpu's tables, and the code needs more than CUDA %s", target.driverLabel(), target.DriverCUDA()),
-		Fix:    "declare the CUDA version that nvidia-smi prints instead of the driver, or update gogpu"}
-}
-
-// CheckRuntime judges a program's CUDA runtime against the target's driver.
-// It returns false, with the verdict, when the runtime would not start.
-func CheckRuntime(runtime Version, target Target) (Selection, bool) {
-	have := target.DriverCUDA()
-	if runtime.IsZero() || have.IsZero() || target.Via == GPGPUSim || target.runsToolkit(runtime) {
-		return Selection{}, true
-	}
-	need := describeDriverToRun(runtime, target.OS)
-	fix := "use " + need
-	if have.Major < runtime.Major {
-		fix = fmt.Sprintf("build it with CUDA %d, or %s", have.Major, fix)
-	}
-	failure := doubtBeyondTables(Selection{Fit: Fails, Code: InsufficientDriver, Fix: fix,
-		Reason: fmt.Sprintf("it uses the CUDA %d runtime, which needs %s", runtime.Major, need)}, target)
-	failure.Picked, failure.NeedsCUDA = -1, oldestCUDAFor(runtime)
-	return failure, false
 }
 
 // Linkable reports whether a device link for arch finds code among the images

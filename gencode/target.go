@@ -118,6 +118,23 @@ func (t Target) DriverCUDA() Version {
 	return t.Driver.CUDA(t.OS)
 }
 
+// orLastDriver gives a target without a driver the newest that its GPU can have,
+// if drivers have dropped that GPU.
+func (t Target) orLastDriver() Target {
+	if t.DriverCUDA().IsZero() {
+		t.CUDA = t.Arch.Capability.Generation().lastDriverCUDA
+	}
+	return t
+}
+
+// orUse adds a newer driver to a fix, unless the drivers for that release have dropped the GPU.
+func (t Target) orUse(fix, driver string, cuda Version) string {
+	if last := t.Arch.Capability.Generation().lastDriverCUDA; !last.IsZero() && last.Before(cuda) {
+		return fix
+	}
+	return fix + ", or use " + driver
+}
+
 // RaiseDriver lifts a floor that predates the GPU to the GPU's first driver.
 func (t Target) RaiseDriver() Target {
 	first := t.Arch.Capability.Generation().FirstCUDA
@@ -143,7 +160,7 @@ func (t Target) CheckDriver() error {
 		return fmt.Errorf("%s predates %s GPUs (%s), which need %s", t.driverLabel(),
 			generation.Name, t.Arch.Capability, describeDriverFor(generation.FirstCUDA, t.OS))
 	}
-	if last := generation.LastDriverCUDA; !last.IsZero() && last.Before(have) {
+	if last := generation.lastDriverCUDA; !last.IsZero() && last.Before(have) {
 		return fmt.Errorf("%s has dropped %s GPUs (%s); their last driver branch is %d", t.driverLabel(),
 			generation.Name, t.Arch.Capability, findRelease(last).branch)
 	}
@@ -156,14 +173,21 @@ const (
 	thorFrom13   Capability = 110
 )
 
-// Under resolves a GPU that CUDA releases number differently, for code from
-// the given toolkit. Targets given by number, and all others, stay as they are.
+// Under resolves a GPU that CUDA releases number differently: by its driver, or
+// else for code from the given toolkit. Targets given by number, and all others,
+// stay as they are.
 func (t Target) Under(toolkit Version) Target {
 	isThor := t.Arch.Capability == thorBefore13 || t.Arch.Capability == thorFrom13
 	if !isThor || t.Model == "" || t.Local {
 		return t
 	}
-	if !toolkit.IsZero() && toolkit.Major < 13 && t.DriverCUDA().Major < 13 {
+	// A floor that RaiseDriver has lifted says nothing about Thor's own driver.
+	driverDecides := !t.DriverCUDA().IsZero() && t.Driver != FirstDriver(thorBefore13.Generation().FirstCUDA, t.OS)
+	release := toolkit
+	if driverDecides {
+		release = t.DriverCUDA()
+	}
+	if !release.IsZero() && release.Major < 13 {
 		t.Arch.Capability = thorBefore13
 		return t
 	}
@@ -174,6 +198,10 @@ func (t Target) Under(toolkit Version) Target {
 // RejectsZstd reports whether the target is known not to read images that are
 // compressed with zstd.
 func (t Target) RejectsZstd() bool {
+	return t.Via == Cricket || t.Via == Direct && t.predatesZstd()
+}
+
+func (t Target) predatesZstd() bool {
 	have := t.DriverCUDA()
-	return t.Via == Cricket || t.Via == Direct && !have.IsZero() && have.Before(firstCUDAWithZstd())
+	return !have.IsZero() && have.Before(firstCUDAWithZstd())
 }

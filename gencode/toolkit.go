@@ -1,6 +1,7 @@
 package gencode
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 )
@@ -19,7 +20,7 @@ func (r Release) Toolkit() Toolkit {
 	for _, generation := range generations() {
 		for _, variant := range []Variant{Plain, Family, Specific} {
 			arch := Arch{generation.Capability, variant}
-			first, last := arch.firstToolkit(), generation.LastToolkit
+			first, last := arch.firstToolkit(), generation.lastToolkit
 			if !first.IsZero() && !r.Version.Before(first) && (last.IsZero() || !last.Before(r.Version)) {
 				toolkit.Archs = append(toolkit.Archs, arch)
 			}
@@ -36,8 +37,8 @@ func (k Toolkit) Dropped(capability Capability) bool {
 	if k.Builds(Arch{Capability: capability}) {
 		return false
 	}
-	last := capability.Generation().LastToolkit
-	_, hasOlder := k.newestFitting(PTX, Target{Arch: Arch{Capability: capability}}, yes)
+	last := capability.Generation().lastToolkit
+	_, hasOlder := k.newestFitting(PTX, Target{Arch: Arch{Capability: capability}})
 	return !hasOlder || !last.IsZero() && last.Before(k.Version)
 }
 
@@ -52,6 +53,9 @@ func (k Toolkit) Check(target Target) error {
 	if selection.Fit.Loads() {
 		return nil
 	}
+	if k.Builds(target.Arch) {
+		return errors.New(selection.Reason)
+	}
 	if selection.Code == UnsupportedPTXVersion {
 		return fmt.Errorf("CUDA %s has no SASS for %s, and its PTX needs %s", k.Version, target.Arch.Capability,
 			describeDriverFor(k.Version, target.OS))
@@ -65,9 +69,9 @@ func (k Toolkit) checkBuildable(target Target) error {
 	}
 	generation := target.Arch.Capability.Generation()
 	switch {
-	case k.Dropped(generation.Capability) && !generation.LastToolkit.IsZero():
+	case k.Dropped(generation.Capability) && !generation.lastToolkit.IsZero():
 		return fmt.Errorf("CUDA %s has dropped %s (%s); the last toolkit that builds for it is %s",
-			k.Version, target.Arch.plain(), generation.Name, generation.LastToolkit)
+			k.Version, target.Arch.plain(), generation.Name, generation.lastToolkit)
 	case k.Dropped(generation.Capability):
 		return fmt.Errorf("CUDA %s builds nothing for %s or lower", k.Version, target.Arch.plain())
 	case target.Arch.Variant != Plain && !k.Builds(target.Arch):
@@ -100,23 +104,23 @@ func (k Toolkit) pairsFor(target Target) []Pair {
 		}
 		return pairs
 	}
-	if doubtful, ok := k.newestFitting(SASS, target, maybe); ok && doubtful.Capability == thorBefore13 {
-		// The same GPU under its older name; the PTX serves if the driver disagrees.
-		return []Pair{NewPair(SASS, doubtful), NewPair(PTX, doubtful)}
+	if oldName := (Arch{Capability: thorBefore13}); target.Arch.Capability == thorFrom13 && k.Builds(oldName) {
+		// The PTX serves if the driver does not take this.
+		pairs = append(pairs, NewPair(SASS, oldName))
 	}
-	if compatible, ok := k.newestFitting(SASS, target, yes); ok && target.Via != GPGPUSim {
+	if compatible, ok := k.newestFitting(SASS, target); ok && target.Via != GPGPUSim {
 		return []Pair{NewPair(SASS, compatible)}
 	}
-	if newest, ok := k.newestFitting(PTX, target, yes); ok {
+	if newest, ok := k.newestFitting(PTX, target); ok {
 		pairs = append(pairs, NewPair(PTX, newest))
 	}
 	return pairs
 }
 
 // newestFitting returns the highest plain architecture whose code suits a target.
-func (k Toolkit) newestFitting(kind Kind, target Target, wanted certainty) (Arch, bool) {
+func (k Toolkit) newestFitting(kind Kind, target Target) (Arch, bool) {
 	for _, arch := range slices.Backward(k.Archs) {
-		if arch.Variant == Plain && fits(Image{Kind: kind, Arch: arch}, target) == wanted {
+		if arch.Variant == Plain && fits(Image{Kind: kind, Arch: arch}, target) == yes {
 			return arch, true
 		}
 	}

@@ -24,29 +24,46 @@ func (f *Fleet) Plan(scope Scope, toolkit gencode.Toolkit, existing []gencode.Pa
 		Existing:     existing,
 	})
 	if refusal, ok := errors.AsType[*gencode.RefusalError](err); ok {
-		return plan, fmt.Errorf("%w\n  fix: %s", refusal, f.fixRefusal(refusal))
+		return plan, fmt.Errorf("%w\n  fix: %s", refusal, f.fixRefusal(refusal, toolkit))
 	}
 	return plan, err
 }
 
-func (f *Fleet) fixRefusal(refusal *gencode.RefusalError) string {
-	fix := "build parts of the fleet with different toolkits (GOGPU_TARGETS picks the part)"
-	if len(refusal.Alternatives) > 0 {
-		fix = f.describeSwitch(refusal.Alternatives)
-	}
-	var lines []string
+func (f *Fleet) fixRefusal(refusal *gencode.RefusalError, toolkit gencode.Toolkit) string {
+	var edits, fixes []string
+	anotherToolkitHelps := true
 	for _, unserved := range refusal.Unserved {
-		gpuAt, driverAt := f.Origin(unserved.Target)
-		if _, runs := gencode.CheckRuntime(refusal.Toolkit, unserved.Target); !runs && !driverAt.IsZero() {
-			lines = append(lines, "raise the driver"+at(driverAt))
-		} else if !gpuAt.IsZero() {
-			lines = append(lines, fmt.Sprintf("remove %q%s", unserved.Target.Name, at(gpuAt)))
+		if edit := f.describeEdit(unserved.Target, toolkit); edit != "" && !slices.Contains(edits, edit) {
+			edits = append(edits, edit)
 		}
+		anotherToolkitHelps = anotherToolkitHelps && len(gencode.ToolkitsFor([]gencode.Target{unserved.Target})) > 0
 	}
-	if len(lines) > 0 {
-		fix += ", or " + strings.Join(slices.Compact(lines), " and ")
+	if len(refusal.Alternatives) > 0 {
+		fixes = append(fixes, f.describeSwitch(refusal.Alternatives))
+	} else if anotherToolkitHelps || len(edits) == 0 {
+		fixes = append(fixes, "build parts of the fleet with different toolkits (GOGPU_TARGETS picks the part)")
 	}
-	return fix
+	if len(edits) > 0 {
+		fixes = append(fixes, strings.Join(edits, " and "))
+	}
+	return strings.Join(fixes, ", or ")
+}
+
+// describeEdit says what to change about a target so that this toolkit will do.
+func (f *Fleet) describeEdit(target gencode.Target, toolkit gencode.Toolkit) string {
+	gpuAt, driverAt := f.Origin(target)
+	anyDriver := target
+	anyDriver.Driver, anyDriver.CUDA = gencode.Driver{}, gencode.Version{}
+	switch driverIsTheCause := !target.Local && toolkit.Check(anyDriver) == nil; {
+	case driverIsTheCause && target.CheckDriver() != nil:
+		return fmt.Sprintf("declare the driver that %q really runs%s", target.Name, at(driverAt))
+	case driverIsTheCause:
+		return "raise the driver" + at(driverAt)
+	case gpuAt.IsZero():
+		return ""
+	default:
+		return fmt.Sprintf("remove %q%s", target.Name, at(gpuAt))
+	}
 }
 
 func (f *Fleet) describeSwitch(alternatives []gencode.Release) string {

@@ -161,11 +161,7 @@ func headline(result *verify.Result, verdict verify.Verdict) string {
 func (s Style) holeLines(holes verify.Holes, told string) []string {
 	var lines []string
 	for _, hole := range holes.Shown {
-		name := cmp.Or(hole.Member, fmt.Sprint("module ", hole.Module))
-		if hole.Linked {
-			name += " (device-linked)"
-		}
-		lines = append(lines, name+": "+s.listKernels(hole.Kernels))
+		lines = append(lines, s.describeHole(hole))
 		if !strings.Contains(told, hole.Reason) {
 			told = hole.Reason
 			lines = append(lines, "  "+hole.Reason)
@@ -175,6 +171,14 @@ func (s Style) holeLines(holes verify.Holes, told string) []string {
 		lines = append(lines, fmt.Sprintf("and %s; gogpu verify --all lists them", count(more, "more module")))
 	}
 	return lines
+}
+
+func (s Style) describeHole(hole verify.Hole) string {
+	name := cmp.Or(hole.Member, fmt.Sprint("module ", hole.Module))
+	if hole.Linked {
+		name += " (device-linked)"
+	}
+	return name + ": " + s.listKernels(hole.Kernels)
 }
 
 const (
@@ -214,6 +218,7 @@ func describeCode(code gencode.Code) string {
 		gencode.NoDevice:              "no CUDA-capable device is detected",
 		gencode.InvalidImage:          "the kernel image is invalid",
 		gencode.NoKernelImage:         "no kernel image is available",
+		gencode.InvalidPTX:            "the PTX does not compile",
 		gencode.UnsupportedPTXVersion: "the PTX was compiled with an unsupported toolchain",
 		gencode.SymbolNotFound:        "named symbol not found",
 	}
