@@ -78,7 +78,7 @@ func FuzzWheel(f *testing.F) {
 	f.Add(zipOf(member{"k.so", fatbin}, member{"x.whl", zipOf(member{"k", fatbin})}))
 	f.Add(zipStating(1000))
 	f.Fuzz(func(t *testing.T, content []byte) {
-		err := walkWheel(inMemory(content), func(file *File) error {
+		err := walkZip(inMemory(content), func(file *File) error {
 			exercise(t, file, nil)
 			return nil
 		})

@@ -124,7 +124,8 @@ func (m *Module) Validate(entry int) error {
 	case err != nil || e.opaque():
 		return err
 	case code.image.Arch.Capability != e.Arch.Capability,
-		code.image.Arch.Variant == gencode.Specific && e.Arch.Variant != gencode.Specific:
+		code.image.Arch.Variant == gencode.Specific && e.Arch.Variant != gencode.Specific,
+		code.image.Arch.Variant == gencode.Family && e.Arch.Variant == gencode.Plain && e.Kind == gencode.PTX:
 		return m.content.errorf(int64(e.payloadAt), "damaged: the header of an entry says %s, and its payload is %s", e.Image, code.image)
 	case e.ISA.Before(code.image.ISA):
 		return m.content.errorf(int64(e.payloadAt), "damaged: the header of an entry says PTX %s, and its payload is PTX %s", e.ISA, code.image.ISA)

@@ -30,12 +30,12 @@ func (p *parser) readPTX(content region, at place) error {
 	if s.next() != ".version" || strings.IndexAny(s.next(), "0123456789") != 0 {
 		return unknownFormat(content.path)
 	}
+	if head[0] >= 0x80 {
+		return content.errorf(0, "the PTX begins with a byte order mark, which NVIDIA's PTX compiler refuses; save it as plain ASCII")
+	}
 	code, err := parsePTX(content)
 	if err != nil {
 		return err
-	}
-	if head[0] >= 0x80 {
-		p.file.Warnings = append(p.file.Warnings, "it begins with a byte order mark, which NVIDIA's PTX compiler refuses; save it as plain ASCII")
 	}
 	return p.addBare(content, at, code)
 }
@@ -47,7 +47,7 @@ func parsePTX(content region) (deviceCode, error) {
 	if err != nil {
 		return deviceCode{}, err
 	}
-	source, padding, _ := strings.Cut(text.Decode(raw), "\x00")
+	source, padding, _ := strings.Cut(string(raw), "\x00")
 	if strings.Trim(padding, "\x00") != "" {
 		return deviceCode{}, content.errorf(int64(len(source)), "damaged: there is a zero byte within the PTX")
 	}

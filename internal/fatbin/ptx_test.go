@@ -14,25 +14,24 @@ const ptxHeader = ".version 8.4\n.target sm_90a\n.address_size 64\n"
 
 func TestPTXAsSaved(t *testing.T) {
 	clean := string(record("cuda12.4-bare-compute_90a.ptx"))
-	for name, test := range map[string]struct {
-		text     string
-		warnings int
-	}{
-		"CRLF":          {text: strings.ReplaceAll(clean, "\n", "\r\n")},
-		"zero byte":     {text: clean + "\x00"},
-		"long comments": {text: strings.Repeat("// .version 1.0 {\n", 500) + "/* .target sm_50\n*/" + clean},
-		"target list":   {text: strings.Replace(clean, ".target sm_90a", ".target\ttexmode_unified , sm_90a, debug // sm_50", 1)},
-		"BOM":           {"\ufeff" + clean, 1},
-		"UTF-16":        {must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(clean)), 1},
+	for name, text := range map[string]string{
+		"CRLF":          strings.ReplaceAll(clean, "\n", "\r\n"),
+		"zero byte":     clean + "\x00",
+		"long comments": strings.Repeat("// .version 1.0 {\n", 500) + "/* .target sm_50\n*/" + clean,
+		"target list":   strings.Replace(clean, ".target sm_90a", ".target\ttexmode_unified , sm_90a, debug // sm_50", 1),
 	} {
 		t.Run(name, func(t *testing.T) {
-			file := mustParse(t, []byte(test.text))
+			file := mustParse(t, []byte(text))
 			wantModules(t, file, "compute_90a")
 			wantList(t, "kernels", must(file.Modules[0].Kernels()), "which")
-			if isa := file.Modules[0].Entries[0].ISA; isa != (gencode.Version{Major: 8, Minor: 4}) || file.Format != PTX || len(file.Warnings) != test.warnings {
-				t.Errorf("got a %s file of ISA %s with warnings %q", file.Format, isa, file.Warnings)
+			if isa := file.Modules[0].Entries[0].ISA; isa != (gencode.Version{Major: 8, Minor: 4}) || file.Format != PTX {
+				t.Errorf("got a %s file of ISA %s", file.Format, isa)
 			}
 		})
+	}
+	for _, marked := range []string{"\ufeff" + clean, must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(clean))} {
+		_, err := parse([]byte(marked))
+		wantDamage(t, err, "byte order mark")
 	}
 }
 

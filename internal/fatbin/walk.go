@@ -2,6 +2,7 @@ package fatbin
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -11,14 +12,32 @@ import (
 )
 
 // Walk visits the file at path, even one without modules. For a wheel or a
-// folder it visits each member that has modules. A file is valid during its visit only.
+// folder it visits each member that has modules, goes on after a damaged one,
+// and joins their errors. A file is valid during its visit only.
 func Walk(path string, visit func(*File) error) error {
-	info, err := os.Stat(path)
-	if err != nil {
-		return err
+	w := &walker{visit: visit}
+	err := w.walk(path)
+	return errors.Join(append(w.damaged, err)...)
+}
+
+// A walker is what the walks of folders and wheels share.
+type walker struct {
+	visit   func(*File) error
+	damaged []error
+}
+
+// survive notes a member's damage, and returns any other error.
+func (w *walker) survive(err error) error {
+	if _, isDamage := errors.AsType[*FormatError](err); isDamage {
+		w.damaged = append(w.damaged, err)
+		return nil
 	}
-	if info.IsDir() {
-		return walkFolder(path, visit)
+	return err
+}
+
+func (w *walker) walk(path string) error {
+	if info, err := os.Stat(path); err == nil && info.IsDir() {
+		return w.walkFolder(path)
 	}
 	handle, content, err := openRegular(path)
 	if err != nil {
@@ -30,30 +49,37 @@ func Walk(path string, visit func(*File) error) error {
 		return err
 	}
 	if sniff(head) == zipSignature {
-		return walkWheel(content, visit)
+		return w.walkWheel(content)
 	}
 	file, err := newFile(content, path)
-	if err != nil {
+	switch {
+	case errors.Is(err, ErrUnknownFormat) && len(head) == 0:
+		return content.errorf(0, "truncated: the file is empty")
+	case errors.Is(err, ErrUnknownFormat):
+		// Damage to its first bytes looks the same.
+		return fmt.Errorf("%w\n  at offset 0 it has %q", err, head[:min(len(head), 16)])
+	case err != nil:
 		return err
+	default:
+		return w.visit(file)
 	}
-	return visit(file)
 }
 
 // visitMember visits a member of a wheel or a folder if it has modules.
-func visitMember(content region, diskPath string, visit func(*File) error) error {
+func (w *walker) visitMember(content region, diskPath string) error {
 	file, err := newFile(content, diskPath)
 	if err != nil || len(file.Modules) == 0 {
 		return passOver(content, err)
 	}
-	return visit(file)
+	return w.visit(file)
 }
 
 type folderWalker struct {
+	*walker
 	root, realRoot string
-	visit          func(*File) error
 
 	folders map[string]bool             // by real path
-	files   map[fileStamp][]fs.FileInfo // those with modules
+	files   map[fileStamp][]fs.FileInfo // those that were read
 
 	// links wait until the rest is done, so that a file goes by its real name if it can.
 	links []string
@@ -62,15 +88,15 @@ type folderWalker struct {
 // A fileStamp narrows down the files that may be the same one.
 type fileStamp struct{ size, modified int64 }
 
-func walkFolder(root string, visit func(*File) error) error {
+func (w *walker) walkFolder(root string) error {
 	realRoot, err := realPath(root)
 	if err != nil {
 		return err
 	}
-	w := &folderWalker{root: root, realRoot: realRoot, visit: visit, folders: map[string]bool{}, files: map[fileStamp][]fs.FileInfo{}}
-	err = w.folder("")
-	for i := 0; err == nil && i < len(w.links); i++ {
-		err = w.member(w.links[i])
+	f := &folderWalker{walker: w, root: root, realRoot: realRoot, folders: map[string]bool{}, files: map[fileStamp][]fs.FileInfo{}}
+	err = f.folder("")
+	for i := 0; err == nil && i < len(f.links); i++ {
+		err = f.member(f.links[i])
 	}
 	return err
 }
@@ -121,7 +147,7 @@ func (w *folderWalker) member(name string) error {
 	case info.IsDir():
 		return w.folder(name)
 	case info.Mode().IsRegular():
-		return w.file(name, info)
+		return w.survive(w.file(name, info))
 	default:
 		return nil
 	}
@@ -142,12 +168,13 @@ func (w *folderWalker) file(name string, info fs.FileInfo) error {
 	if err != nil {
 		return err
 	}
-	visit := func(file *File) error {
-		w.files[stamp] = append(w.files[stamp], info)
-		return w.visit(file)
+	kind := sniff(head)
+	if kind == noSignature {
+		return checkStranger(content, head)
 	}
-	if sniff(head) == zipSignature {
-		return walkWheel(content, visit)
+	w.files[stamp] = append(w.files[stamp], info)
+	if kind == zipSignature {
+		return w.walkWheel(content)
 	}
-	return visitMember(content, w.pathOf(name), visit)
+	return w.visitMember(content, w.pathOf(name))
 }

@@ -18,6 +18,8 @@ func TestWalkOneFile(t *testing.T) {
 	if _, err := visited(write(t, dir, "notes.cubin", []byte("text"))); !errors.Is(err, ErrUnknownFormat) {
 		t.Errorf("got error %v", err)
 	}
+	_, err := visited(write(t, dir, "nothing", nil))
+	wantDamage(t, err, "empty")
 }
 
 func TestWalkFolder(t *testing.T) {
@@ -59,10 +61,11 @@ func TestDamagedMemberIsNotPassedOver(t *testing.T) {
 		{"x.whl", zipOf(member{"app", program})[:200]},
 	} {
 		dir := t.TempDir()
-		write(t, dir, "folder/good", program)
+		write(t, dir, "folder/z-good", program)
 		write(t, dir, "folder/"+damaged.name, damaged.content)
-		for _, path := range []string{filepath.Join(dir, "folder"), write(t, dir, "wheel", zipOf(member{"good", program}, damaged))} {
-			_, err := visited(path)
+		for _, path := range []string{filepath.Join(dir, "folder"), write(t, dir, "wheel", zipOf(damaged, member{"z-good", program}))} {
+			visits, err := visited(path)
+			wantList(t, "visits", visits, "z-good: "+wholeModules)
 			if damage := wantDamage(t, err, ""); damage.Path != path || damage.Member != damaged.name {
 				t.Errorf("%v: want member %s of %s", err, damaged.name, path)
 			}
@@ -107,6 +110,12 @@ func zipStating(size uint64) []byte {
 	return out.Bytes()
 }
 
+func walkZip(content region, visit func(*File) error) error {
+	w := &walker{visit: visit}
+	err := w.walkWheel(content)
+	return errors.Join(append(w.damaged, err)...)
+}
+
 func TestDamagedWheel(t *testing.T) {
 	fatbin := record("cuda12.9-sass80.fatbin")
 	nested := fatbin
@@ -122,6 +131,6 @@ func TestDamagedWheel(t *testing.T) {
 		"nested over the limit":        nested,
 		"thin archive in a wheel":      zipOf(member{"thin.a", slices.Concat([]byte(thinArchiveMagic), arOf(member{"k.o/", nil})[len(archiveMagic):])}),
 	} {
-		wantDamage(t, walkWheel(inMemory(content), validateAll), cause)
+		wantDamage(t, walkZip(inMemory(content), validateAll), cause)
 	}
 }

@@ -16,14 +16,14 @@ const maxInMemorySize = 16 << 20
 
 // A wheelWalker reads one zip file and those within it, under shared limits.
 type wheelWalker struct {
-	visit   func(*File) error
+	*walker
 	members int
 	budget  uint64 // the bytes that may still be unpacked
 }
 
-func walkWheel(content region, visit func(*File) error) error {
-	w := &wheelWalker{visit: visit, budget: FreeExpansion + MaxExpansion*uint64(content.size)}
-	return w.wheel(content, 0)
+func (w *walker) walkWheel(content region) error {
+	outermost := &wheelWalker{walker: w, budget: FreeExpansion + MaxExpansion*uint64(content.size)}
+	return outermost.wheel(content, 0)
 }
 
 func (w *wheelWalker) wheel(content region, depth int) error {
@@ -43,7 +43,7 @@ func (w *wheelWalker) wheel(content region, depth int) error {
 		if !member.Mode().IsRegular() {
 			continue
 		}
-		if err := w.member(member, content.holding(nil).within(member.Name), depth); err != nil {
+		if err := w.survive(w.member(member, content.holding(nil).within(member.Name), depth)); err != nil {
 			return err
 		}
 	}
@@ -76,7 +76,7 @@ func (w *wheelWalker) member(member *zip.File, content region, depth int) error 
 	if kind == zipSignature {
 		return w.wheel(content, depth+1)
 	}
-	return visitMember(content, "", w.visit)
+	return w.visitMember(content, "")
 }
 
 func readHead(member *zip.File, size int64) ([]byte, error) {

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"io"
 	"slices"
+	"strings"
 
 	"github.com/gogpu/gogpu/gencode"
 	"github.com/gogpu/gogpu/internal/load"
@@ -129,7 +130,7 @@ func (s Style) fileJSON(result *verify.Result) fileJSON {
 			Name: targetName(v.Target), Arch: v.Target.Arch.String(), Driver: v.Target.Driver.String(), CUDA: versionText(v.Target.DriverCUDA()),
 			OS: v.Target.OS, Via: v.Target.Via, Local: v.Target.Local,
 			Status: v.Status, Passes: v.Passes, CUDAError: int(v.Code), Images: orEmpty(v.Images),
-			Reason: v.Reason, Fix: v.Fix, Excuse: v.Excuse, holesJSON: s.holesJSON(v.Holes),
+			Reason: s.fullReason(v), Fix: v.Fix, Excuse: v.Excuse, holesJSON: s.holesJSON(v.Holes),
 		})
 	}
 	for _, v := range result.Load {
@@ -139,6 +140,21 @@ func (s Style) fileJSON(result *verify.Result) fileJSON {
 		file.Runtime = &runtimeJSON{v.Library, v.Needed, orEmpty(v.Missing)}
 	}
 	return file
+}
+
+// fullReason names the modules of a partial file, since its reason is theirs alone.
+func (s Style) fullReason(v verify.Verdict) string {
+	if v.Status != verify.Partial || v.Holes.Count == 0 {
+		return v.Reason
+	}
+	var names []string
+	for _, hole := range v.Holes.Shown {
+		names = append(names, s.describeHole(hole))
+	}
+	if more := v.Holes.Count - len(names); more > 0 {
+		names = append(names, "and "+count(more, "more module"))
+	}
+	return v.Reason + " [" + strings.Join(names, "; ") + "]"
 }
 
 func (s Style) holesJSON(holes verify.Holes) holesJSON {

@@ -46,7 +46,14 @@ func (t *trial) fits(link *module) bool { return t.selected(link).picked >= 0 }
 func (t *trial) linkArch(link *module) gencode.Arch { return link.images[t.selected(link).picked].Arch }
 
 func (t *trial) took(link, input *module) bool {
-	return gencode.Linkable(input.images, t.linkArch(link))
+	arch := t.linkArch(link)
+	if gencode.Linkable(input.images, arch) {
+		return true
+	}
+	// A newer linker takes more, as the driver of its release does: desktop SASS for Orin.
+	// Damage is reported when the link is validated.
+	linker, _ := link.Toolkit(t.selected(link).picked)
+	return gencode.Select(input.images, gencode.Target{Arch: arch, CUDA: linker}).Fit == gencode.Compatible
 }
 
 // linksOf returns the outputs that fit the target, and that an input may have

@@ -3,6 +3,7 @@ package verify_test
 import (
 	"testing"
 
+	"github.com/gogpu/gogpu/internal/testenv"
 	"github.com/gogpu/gogpu/internal/verify"
 )
 
@@ -36,6 +37,10 @@ func TestDeviceLinks(t *testing.T) {
 	t.Run("an input that fits the GPU and not the link", func(t *testing.T) {
 		program := w.build("lower", sass80+"empty.o which86.o other80.o")
 		expectation{verify.Partial, 500, "sm_80"}.check(t, program, "A10 580")
+	})
+	t.Run("desktop code that CUDA 13.2 links for Orin", func(t *testing.T) {
+		newer := workshop{t, w.dir, testenv.NVCC(t, "13.2")}
+		expectation{verify.Native, 0, "sm_87"}.check(t, newer.build("orin", "-arch=sm_87 empty.o other80.o"), "8.7")
 	})
 	t.Run("device functions that no kernel calls", func(t *testing.T) {
 		expectation{verify.Native, 0, ""}.check(t, w.build("unused", sass90+"empty.o helper.o"), "H100 580")

@@ -77,8 +77,8 @@ func Inspect(paths []string, withKernels bool) []*Inspection {
 		if err == nil && len(all) == before {
 			err = noDeviceCode(path, nil, false)
 		}
-		if err != nil {
-			all = append(all, &Inspection{Path: path, Err: err})
+		for _, fault := range faultsOf(path, err) {
+			all = append(all, &Inspection{Path: path, Member: fault.Member, Err: fault.Err})
 		}
 	}
 	return all

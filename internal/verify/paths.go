@@ -2,6 +2,7 @@ package verify
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -82,8 +83,9 @@ func (r *run) judgePath(ctx context.Context, path string) {
 	})
 	// Members without device code are passed over.
 	own = slices.DeleteFunc(own, func(result *Result) bool { return result.Member != "" && result.Modules == 0 && result.Err == nil })
-	if err != nil || len(own) == 0 {
-		own = append(own, &Result{Path: path, Err: err})
+	own = append(own, faultsOf(path, err)...)
+	if len(own) == 0 {
+		own = append(own, &Result{Path: path})
 	}
 	r.report.Files = append(r.report.Files, own...)
 
@@ -95,6 +97,21 @@ func (r *run) judgePath(ctx context.Context, path string) {
 	if !judged {
 		named.Err = noDeviceCode(named.Name(), named.Unchecked, len(needs) > 0 && !r.Follow)
 	}
+}
+
+// faultsOf takes the errors of a walk apart, and names the member of each.
+func faultsOf(path string, err error) []*Result {
+	var faults []*Result
+	if joined, ok := err.(interface{ Unwrap() []error }); ok {
+		for _, cause := range joined.Unwrap() {
+			faults = append(faults, faultsOf(path, cause)...)
+		}
+	} else if damage, ok := errors.AsType[*fatbin.FormatError](err); ok {
+		faults = append(faults, &Result{Path: path, Member: damage.Member, Err: err})
+	} else if err != nil {
+		faults = append(faults, &Result{Path: path, Err: err})
+	}
+	return faults
 }
 
 func (r *run) judgeFile(ctx context.Context, file *fatbin.File) *Result {
