@@ -42,13 +42,15 @@ function(_gogpu_start)
   set(ENV{GOGPU_CONFIG} "${config}")
 
   if(NOT CMAKE_CUDA_COMPILER AND "$ENV{CUDACXX}" STREQUAL "")
-    # CMake would hide gogpu's message about a missing toolkit.
+    set(CMAKE_CUDA_COMPILER "${GOGPU_EXECUTABLE}" CACHE FILEPATH "CUDA compiler" FORCE)
+  endif()
+  # CMake would hide gogpu's message about a missing toolkit when it identifies the compiler.
+  if(CMAKE_CUDA_COMPILER MATCHES "(^|/)gogpu$" AND NOT EXISTS "${CMAKE_BINARY_DIR}/CMakeFiles/${CMAKE_VERSION}/CMakeCUDACompiler.cmake")
     execute_process(COMMAND "${GOGPU_EXECUTABLE}" --version WORKING_DIRECTORY "${CMAKE_SOURCE_DIR}"
       RESULT_VARIABLE failed OUTPUT_QUIET ERROR_VARIABLE reason)
     if(failed)
       message(FATAL_ERROR "${reason}")
     endif()
-    set(CMAKE_CUDA_COMPILER "${GOGPU_EXECUTABLE}" CACHE FILEPATH "CUDA compiler" FORCE)
   endif()
 endfunction()
 
@@ -69,7 +71,12 @@ function(_gogpu_attach target folder)
   set_property(TARGET ${target} APPEND PROPERTY COMPILE_DEFINITIONS "$<$<COMPILE_LANGUAGE:CUDA>:GOGPU_MODULE=1>")
 
   get_property(launcher TARGET ${target} PROPERTY RULE_LAUNCH_LINK)
-  set_property(TARGET ${target} PROPERTY RULE_LAUNCH_LINK "${launcher} \"${GOGPU_EXECUTABLE}\" link")
+  # CMake copies this into its rules as it is.
+  string(REGEX REPLACE "([$`\"])" "\\\\\\1" gogpu "${GOGPU_EXECUTABLE}")
+  if(CMAKE_GENERATOR MATCHES "Ninja")
+    string(REPLACE "$" "$$" gogpu "${gogpu}")
+  endif()
+  set_property(TARGET ${target} PROPERTY RULE_LAUNCH_LINK "${launcher} \"${gogpu}\" link")
 
   # This launcher is for every language, so the others keep it.
   get_property(launcher TARGET ${target} PROPERTY RULE_LAUNCH_COMPILE)

@@ -28,7 +28,8 @@ func identifiesCompiler(line cmdline.Line) bool {
 // compiler. Nothing of it ships, and a failure there would be read as a broken compiler.
 func probesCompiler(line cmdline.Line) bool {
 	dir := filepath.ToSlash(line.Dir) + "/"
-	return strings.Contains(dir, "/CMakeFiles/") || strings.Contains(dir, "/meson-private/")
+	// Not all of CMakeFiles: FindCUDA compiles real objects there.
+	return mentions(dir, "/CMakeFiles/CMakeScratch/", "/CMakeFiles/CMakeTmp/", "/CMakeFiles/_CMakeLTOTest-", "/meson-private/")
 }
 
 // cmakeTree returns the enclosing build tree, if it is CMake's and has a cache.

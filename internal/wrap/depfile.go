@@ -37,27 +37,33 @@ const (
 
 // withConfig adds what decides the plan to a line's Make rules.
 func (c *call) withConfig(line cmdline.Line, rules string) string {
-	path, phony := c.Fleet.Config.Path, line.Has(cmdline.DepPhonies)
+	path, phony, breaking := c.Fleet.Config.Path, line.Has(cmdline.DepPhonies), breaksRules
+	stamp := cmakeStamp(line.Dir)
 	// CMake reads the rules from another folder, and 3.20 ignores them all if there is a second one.
-	if _, inCMake := c.cmakeTree(); !inCMake {
+	if tree, inCMake := c.cmakeTree(); !inCMake {
 		// A rule of its own lets make go on when the checkout has moved.
 		phony = phony || os.Getenv("MAKELEVEL") != ""
 		if strings.ContainsAny(filepath.ToSlash(path), misreadInRules) {
 			path = relativeTo(c.Dir, path)
 		}
+	} else if generator, _ := tree.Entry("CMAKE_GENERATOR"); generator.Value == "Unix Makefiles" {
+		// It rewrites the rules, and loses this escape.
+		breaking += ":"
 	}
-	if strings.ContainsAny(path, breaksRules) {
-		c.warn(fmt.Sprintf("an edit of %q will not rebuild: a dependency file cannot hold that path", path))
+	if strings.ContainsAny(strings.TrimPrefix(path, filepath.VolumeName(path)), breaking) {
+		if stamp == "" {
+			c.warn(fmt.Sprintf("an edit of %q will not rebuild: a dependency file cannot hold that path", path))
+		}
 		path = ""
 	}
-	return withPrerequisite(withPrerequisite(rules, path, phony), cmakeStamp(line.Dir), phony)
+	return withPrerequisite(withPrerequisite(rules, path, phony), stamp, phony)
 }
 
 // withPrerequisite adds a file to the first Make rule, and with phony a rule of its own.
 func withPrerequisite(rules, path string, phony bool) string {
 	escaped := strings.NewReplacer(" ", `\ `, "#", `\#`, "$", "$$", ":", `\:`).Replace(path)
 	// A compile cache may hand back rules that have it already.
-	if path == "" || !strings.Contains(rules, ":") || strings.Contains(rules, " "+escaped+"\n") || strings.Contains(rules, " "+escaped+" \\\n") {
+	if path == "" || !strings.Contains(rules, ":") || strings.Contains(rules, " "+escaped+"\n") {
 		return rules
 	}
 	end := 0

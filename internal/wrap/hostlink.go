@@ -17,7 +17,6 @@ import (
 	"github.com/gogpu/gogpu/internal/fatbin"
 	"github.com/gogpu/gogpu/internal/fleet"
 	"github.com/gogpu/gogpu/internal/guard"
-	"github.com/gogpu/gogpu/internal/verify"
 )
 
 // Link runs a link command and verifies the file that it writes. A link by nvcc
@@ -38,8 +37,16 @@ func Link(ctx context.Context, configPath string, command []string) error {
 }
 
 func (c *call) hostLink(ctx context.Context) error {
-	args := c.withRuntimeForFleet(c.Args[1:])
+	args := c.Args[1:]
 	words := expandResponseFiles(args, c.Dir)
+	if slices.Contains(words, staticRuntime) && c.needsSharedRuntime() {
+		for i, word := range words {
+			if word == staticRuntime {
+				words[i] = "-lcudart"
+			}
+		}
+		args = words
+	}
 	inputs := &linkInputs{call: c}
 	defer inputs.close()
 	inputs.addLinkerWords(words)
@@ -52,7 +59,7 @@ func (c *call) hostLink(ctx context.Context) error {
 		return err
 	}
 	name := c.shorten(output)
-	err := c.open(output, name, func(file *fatbin.File) error {
+	err := c.open(output, name, true, func(file *fatbin.File) error {
 		if len(file.Modules) == 0 {
 			return nil
 		}
@@ -60,7 +67,7 @@ func (c *call) hostLink(ctx context.Context) error {
 			return err
 		}
 		defer c.startLoader()()
-		result, err := c.judge(ctx, file, name, c.targetsBuiltFor(ctx, file, inputs), inputs, false)
+		result, err := c.judge(ctx, file, name, c.Fleet.Targets(), inputs, false)
 		if err != nil {
 			return err
 		}
@@ -88,42 +95,22 @@ func namedOutput(words []string) (output string) {
 	return output
 }
 
-// withRuntimeForFleet replaces CMake's default, the static runtime, where a
-// virtualiser or simulator has to substitute its own.
-func (c *call) withRuntimeForFleet(args []string) []string {
+// staticRuntime is how CMake links the CUDA runtime by default.
+const staticRuntime = "-lcudart_static"
+
+// needsSharedRuntime reports whether that default must give way, because a
+// virtualiser or simulator substitutes its own runtime.
+func (c *call) needsSharedRuntime() bool {
 	i := slices.IndexFunc(c.Fleet.Declared, func(target gencode.Target) bool { return target.Via != gencode.Direct })
-	if i < 0 || !slices.Contains(args, "-lcudart_static") {
-		return args
+	if i < 0 {
+		return false
 	}
 	tree, inCMake := c.cmakeTree()
 	if _, chosen := tree.Entry("CMAKE_CUDA_RUNTIME_LIBRARY"); chosen || !inCMake {
-		return args
+		return false
 	}
 	c.explain(fmt.Sprintf("linking the shared CUDA runtime, which %s needs", c.Fleet.Declared[i]))
-	args = slices.Clone(args)
-	for i, arg := range args {
-		if arg == "-lcudart_static" {
-			args[i] = "-lcudart"
-		}
-	}
-	return args
-}
-
-// targetsBuiltFor leaves out local GPUs that the file does not serve, since they are best effort.
-func (c *call) targetsBuiltFor(ctx context.Context, file *fatbin.File, inputs *linkInputs) []gencode.Target {
-	return slices.DeleteFunc(c.Fleet.Targets(), func(target gencode.Target) bool {
-		if !target.Local || len(c.Fleet.Declared) == 0 {
-			return false
-		}
-		result, err := verify.Judge(ctx, file, verify.Options{
-			Fleet: c.Fleet, Targets: []gencode.Target{target}, Building: true, Foreign: inputs.isForeign,
-		})
-		if err != nil || len(result.Targets) == 0 || result.Targets[0].Passes {
-			return false
-		}
-		c.warn(fmt.Sprintf("%s is not built for %s: %s", c.shorten(file.Path), target, result.Targets[0].Reason))
-		return true
-	})
+	return true
 }
 
 func expandResponseFiles(args []string, dir string) []string {
