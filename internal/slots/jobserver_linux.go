@@ -3,7 +3,6 @@ package slots
 import (
 	"fmt"
 	"io"
-	"math"
 	"os"
 	"strconv"
 	"strings"
@@ -34,9 +33,9 @@ func parseMakeflags(text string) makeflags {
 	return flags
 }
 
-// A jobserver is a connection to make's pool of tokens. A taken token is never
-// in this process's memory alone: the kernel moves it between make's pipe and
-// a holding pipe, which another process can empty if this one is killed.
+// A jobserver is a connection to make's pool of tokens. A taken token does not
+// rest in this process's memory: the kernel moves it from make's pipe to a
+// holding pipe, which another process can empty if this one is killed.
 type jobserver struct {
 	in, out    *os.File
 	held, hold *os.File // the ends of the holding pipe
@@ -110,9 +109,8 @@ func (j *jobserver) close() {
 // Refund returns a lease's tokens to make, given the files of [Lease.Escrow].
 // Each token goes back once, however many processes call it.
 func Refund(held, pool *os.File) {
-	const all = math.MaxInt32
-	_, _ = unix.Splice(int(held.Fd()), nil, int(pool.Fd()), nil, all, unix.SPLICE_F_NONBLOCK)
-	// Spliced tokens do not share a pipe's 16 buffers as written ones do, so some may not have fitted.
+	// Written, not spliced: spliced tokens would each fill one of the pool's 16
+	// buffers, and make would then block for ever on returning a token of its own.
 	if left, _ := unix.IoctlGetInt(int(held.Fd()), unix.TIOCINQ); left > 0 {
 		_, _ = io.CopyN(pool, held, int64(left))
 	}

@@ -23,22 +23,20 @@ const settleTime = 30 * time.Millisecond
 type Lease struct {
 	// Each locked byte of board is a core in use. The kernel frees the locks of
 	// a process that dies.
-	board    *os.File
-	capacity int
-	make     *jobserver
-	parallel bool
+	board *os.File
+	make  *jobserver
+	makeflags
+
+	// limits is called only if more threads are wanted, since it reads dozens of files.
+	limits func() limits
 }
 
 // Open claims the one core that every compile gets, free or not.
-func Open() *Lease { return open(readLimits("/").capacity()) }
+func Open() *Lease { return open(func() limits { return readLimits("/") }) }
 
-func open(capacity int) *Lease {
+func open(limits func() limits) *Lease {
 	flags := parseMakeflags(os.Getenv("MAKEFLAGS"))
-	lease := &Lease{board: openBoard(), capacity: capacity, make: flags.connect(), parallel: flags.parallel}
-	if lease.make == nil && flags.jobs > 0 {
-		// Make before 4.4 hides its jobserver from ordinary recipes.
-		lease.capacity = min(lease.capacity, flags.jobs)
-	}
+	lease := &Lease{board: openBoard(), make: flags.connect(), makeflags: flags, limits: limits}
 	for slot := 0; lease.board != nil; slot++ {
 		if err := lease.lock(slot); !errors.Is(err, unix.EAGAIN) {
 			break
@@ -70,12 +68,12 @@ func (l *Lease) heldByOthers(first, count int) bool {
 }
 
 // freeSlots counts the slots that nobody holds, not even this lease.
-func (l *Lease) freeSlots() int {
-	if l.board == nil || l.heldByOthers(l.capacity, 0) {
+func (l *Lease) freeSlots(capacity int) int {
+	if l.board == nil || l.heldByOthers(capacity, 0) {
 		return 0
 	}
 	free := -1
-	for slot := range l.capacity {
+	for slot := range capacity {
 		if !l.heldByOthers(slot, 1) {
 			free++
 		}
@@ -87,19 +85,28 @@ func (l *Lease) freeSlots() int {
 // many threads the compile may run: at least 1 and at most want. It is called
 // once. siblings tells that the caller is starting other compiles as well.
 func (l *Lease) Threads(want int, siblings bool) int {
-	if want <= 1 || l.freeSlots() <= 0 {
+	if want <= 1 {
+		return 1
+	}
+	limits := l.limits()
+	capacity := limits.capacity()
+	if l.make == nil && l.jobs > 0 {
+		// Make before 4.4 hides its jobserver from ordinary recipes.
+		capacity = min(capacity, l.jobs)
+	}
+	if l.freeSlots(capacity) <= 0 {
 		return 1
 	}
 	if siblings || l.parallel || startedByParallelTool() {
 		time.Sleep(settleTime)
 	}
-	want = min(want, 1+l.freeSlots(), threadsThatFit(readLimits("/").freeMemory))
+	want = min(want, 1+l.freeSlots(capacity), threadsThatFit(limits.freeMemory))
 	if l.make != nil {
 		want = 1 + l.make.take(want-1)
 	}
 	// Locking the lease's own slot again succeeds, and counts as the first thread.
 	threads := 0
-	for slot := 0; slot < l.capacity && threads < want; slot++ {
+	for slot := 0; slot < capacity && threads < want; slot++ {
 		if l.lock(slot) == nil {
 			threads++
 		}

@@ -1,6 +1,7 @@
 package slots
 
 import (
+	"bytes"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -10,9 +11,13 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-func leaseOn(t *testing.T, cores int) *Lease {
+func machineWith(cores int64) func() limits {
+	return func() limits { return limits{cores, 1 << 40, 1 << 40} }
+}
+
+func leaseOn(t *testing.T, cores int64) *Lease {
 	t.Helper()
-	lease := open(cores)
+	lease := open(machineWith(cores))
 	t.Cleanup(lease.Release)
 	return lease
 }
@@ -66,14 +71,13 @@ func TestJobserverTokensComeBack(t *testing.T) {
 			if _, err := unix.Write(pool, []byte("+")); err != nil {
 				t.Fatal(err)
 			}
-			// Each round trip moves the token to a new pipe buffer.
-			for range 40 {
-				lease := open(8)
+			for range 3 {
+				lease := open(machineWith(8))
 				lease.parallel = false
 				if got := lease.Threads(5, false); got != 2 || tokens() != 0 {
 					t.Fatalf("got %d threads with one token, and %d are left", got, tokens())
 				}
-				starved := open(8)
+				starved := open(machineWith(8))
 				starved.parallel = false
 				if got := starved.Threads(5, false); got != 1 {
 					t.Fatalf("got %d threads with no token", got)
@@ -86,6 +90,39 @@ func TestJobserverTokensComeBack(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+// A pipe has 16 buffers. Were each returned token to fill one, make could not return its own.
+func TestManyRefundsLeaveRoomInThePool(t *testing.T) {
+	var pool [2]int
+	if err := unix.Pipe2(pool[:], unix.O_NONBLOCK); err != nil {
+		t.Fatal(err)
+	}
+	defer unix.Close(pool[0])
+	defer unix.Close(pool[1])
+	isolate(t, fmt.Sprint("-j64 --jobserver-auth=", pool[0], ",", pool[1]))
+	_, _ = unix.Write(pool[1], bytes.Repeat([]byte("+"), 21))
+	var leases []*Lease
+	for range 20 {
+		lease := open(machineWith(64))
+		lease.parallel = false
+		if got := lease.Threads(2, false); got != 2 {
+			t.Fatalf("got %d threads", got)
+		}
+		leases = append(leases, lease)
+	}
+	for _, lease := range leases[:15] {
+		lease.Release()
+	}
+	if _, err := unix.Write(pool[1], []byte("+")); err != nil {
+		t.Fatalf("make cannot return a token: %v", err)
+	}
+	for _, lease := range leases[15:] {
+		lease.Release()
+	}
+	if tokens, _ := unix.IoctlGetInt(pool[0], unix.TIOCINQ); tokens != 22 {
+		t.Errorf("%d tokens, want 22", tokens)
 	}
 }
 
