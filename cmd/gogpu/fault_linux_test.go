@@ -125,6 +125,7 @@ func TestFaults(t *testing.T) {
 	}
 	t.Run("signals", func(t *testing.T) { testSignals(t, gogpu, driver) })
 	t.Run("nvcc is killed", func(t *testing.T) { testKilledNVCC(t, gogpu) })
+	t.Run("threads", func(t *testing.T) { testFailureWithThreads(t, gogpu) })
 	t.Run("64 at once", func(t *testing.T) { testCrowd(t, gogpu, driver) })
 }
 
@@ -188,6 +189,27 @@ func testKilledNVCC(t *testing.T, gogpu string) {
 		if runtime.NumCPU() > 1 && !s.has("calls", "--threads=2") {
 			t.Error("no token was taken, so none could have been lost")
 		}
+	}
+}
+
+// With --threads, nvcc's device links can race, and its status for any failure is 255.
+func testFailureWithThreads(t *testing.T, gogpu string) {
+	if runtime.NumCPU() == 1 {
+		t.Skip("one core gets no threads")
+	}
+	const race = `AFTER=case "$*" in *--threads*) echo "nvlink fatal   : Could not read file 'tmpxft_1_k_dlink.reg.c'" >&2; exit 255; esac`
+	s := newSandbox(t, gogpu)
+	cmd := s.start("k.fatbin", race)
+	got := endingOf(cmd)
+	calls, _ := os.ReadFile(s.path("calls"))
+	if got != "exit status 0" || !s.has("k.fatbin", "") || bytes.Count(calls, []byte("\n")) != 2 || bytes.Count(calls, []byte("--threads")) != 1 {
+		t.Errorf("after a race gogpu ended with %s\n%s\ncalls:\n%s", got, cmd.Stderr, calls)
+	}
+
+	s.check(os.WriteFile(s.path("k.cu"), []byte("#error stop"), 0o666))
+	cmd = s.start("other.fatbin", "GOGPU_NVCC="+testenv.NVCC(t, "12.9"), "GOGPU_VERBOSE=1")
+	if got := endingOf(cmd); got != "exit status 1" || !strings.Contains(fmt.Sprint(cmd.Stderr), "--threads=2") {
+		t.Errorf("after #error gogpu ended with %s\n%s", got, cmd.Stderr)
 	}
 }
 

@@ -30,6 +30,12 @@ const (
 	LinkerFlags Option = "linker-options"
 	optionsFile Option = "options-file"
 
+	hostCompiler      Option = "compiler-bindir"
+	compilerFlags     Option = "compiler-options"
+	forwardToCompiler Option = "forward-unknown-to-host-compiler"
+	forwardToLinker   Option = "forward-unknown-to-host-linker"
+	forwardToBoth     Option = "forward-unknown-opts"
+
 	DepsWithCompile    Option = "generate-dependencies-with-compile"
 	OwnDepsWithCompile Option = "generate-nonsystem-dependencies-with-compile"
 	DepFile            Option = "dependency-output"
@@ -42,25 +48,25 @@ const (
 	clean      Option = "clean-targets"
 	syntaxOnly Option = "fdevice-syntax-only"
 
-	help        Option = "help"
-	version     Option = "version"
-	listCode    Option = "list-gpu-code"
-	listArch    Option = "list-gpu-arch"
-	deps        Option = "generate-dependencies"
-	ownDeps     Option = "generate-nonsystem-dependencies"
-	onlyCpp     Option = "preprocess"
-	onlyCuda    Option = "cuda"
-	onlyPTX     Option = "ptx"
-	onlyCubin   Option = "cubin"
-	onlyFat     Option = "fatbin"
-	optixIR     Option = "optix-ir"
-	ltoIR       Option = "ltoir"
-	compile     Option = "compile"
-	deviceC     Option = "device-c"
-	deviceW     Option = "device-w"
-	DeviceLinks Option = "device-link"
-	lib         Option = "lib"
-	link        Option = "link"
+	help       Option = "help"
+	version    Option = "version"
+	listCode   Option = "list-gpu-code"
+	listArch   Option = "list-gpu-arch"
+	deps       Option = "generate-dependencies"
+	ownDeps    Option = "generate-nonsystem-dependencies"
+	onlyCpp    Option = "preprocess"
+	onlyCuda   Option = "cuda"
+	onlyPTX    Option = "ptx"
+	onlyCubin  Option = "cubin"
+	onlyFat    Option = "fatbin"
+	optixIR    Option = "optix-ir"
+	ltoIR      Option = "ltoir"
+	compile    Option = "compile"
+	deviceC    Option = "device-c"
+	deviceW    Option = "device-w"
+	deviceLink Option = "device-link"
+	lib        Option = "lib"
+	link       Option = "link"
 )
 
 // The options as "long:short", or one word where both are the same. Those that
@@ -84,6 +90,7 @@ const (
 		preprocess:E generate-dependencies:M generate-nonsystem-dependencies:MM generate-dependencies-with-compile:MD
 		generate-nonsystem-dependencies-with-compile:MMD generate-dependency-targets:MP dlink-time-opt:dlto lto
 		generate-line-info:lineinfo dryrun clean-targets:clean fdevice-syntax-only no-compress jobserver
+		forward-unknown-to-host-compiler forward-unknown-to-host-linker forward-unknown-opts
 		help:h version:V list-gpu-code:code-ls list-gpu-arch:arch-ls`
 )
 

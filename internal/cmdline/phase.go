@@ -1,7 +1,6 @@
 package cmdline
 
 import (
-	"cmp"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -40,26 +39,37 @@ func (l Line) Phase() Phase {
 		return PTX
 	case l.Has(onlyCubin):
 		return Cubin
-	case l.Has(DeviceLinks) && l.Has(onlyFat):
+	case l.Has(deviceLink) && l.Has(onlyFat):
 		return DeviceLink
 	case l.Has(onlyFat):
 		return Fatbin
 	case l.Has(compile, deviceC, deviceW):
 		return Compile
+	case l.Has(deviceLink):
+		return DeviceLink
 	case l.Has(lib):
 		return Archive
-	case l.Has(DeviceLinks):
-		return DeviceLink
 	default:
 		return Link
 	}
 }
 
+// EndsInDeviceLink reports whether the output is a device link's, in whatever form.
+func (l Line) EndsInDeviceLink() bool {
+	return l.Has(deviceLink) && slices.Contains([]Phase{PTX, Cubin, DeviceLink}, l.Phase())
+}
+
 // WithoutPhase returns the line without the options that ask for a link.
-func (l Line) WithoutPhase() Line { return l.Without(DeviceLinks, lib, link, onlyFat, Run, RunArgs) }
+func (l Line) WithoutPhase() Line { return l.Without(deviceLink, lib, link, onlyFat, Run, RunArgs) }
 
 // WritesNoCode reports whether the options keep nvcc from producing real output.
 func (l Line) WritesNoCode() bool { return l.Has(DryRun, clean, syntaxOnly) }
+
+// SteersHostTools reports whether the line chooses the host compiler or passes
+// options on to it, which can make the output any kind of file.
+func (l Line) SteersHostTools() bool {
+	return l.Has(hostCompiler, compilerFlags, LinkerFlags, forwardToCompiler, forwardToLinker, forwardToBoth)
+}
 
 // DeviceSources returns the inputs that nvcc compiles device code from.
 func (l Line) DeviceSources() []string {
@@ -70,6 +80,12 @@ func (l Line) DeviceSources() []string {
 		}
 		return !slices.Contains([]string{".cu", ".cup", ".ptx"}, filepath.Ext(input))
 	})
+}
+
+// Cubins returns the inputs that are machine code already. nvcc packs them for
+// the architecture that the line names, which must be theirs.
+func (l Line) Cubins() []string {
+	return slices.DeleteFunc(l.Values(Input), func(input string) bool { return l.Has(Language) || filepath.Ext(input) != ".cubin" })
 }
 
 // Outputs returns the files of code that nvcc writes, as it names them.
@@ -89,7 +105,7 @@ func (l Line) Outputs() []string {
 }
 
 func (l Line) defaultNames(phase Phase) []string {
-	extension := map[Phase]string{PTX: ".ptx", Cubin: ".cubin", Fatbin: ".fatbin", Compile: ".o"}[phase]
+	extension := map[Phase]string{PTX: ".ptx", Cubin: ".cubin", Fatbin: ".fatbin", Compile: ".o", DeviceLink: ".o"}[phase]
 	switch {
 	case phase == Link:
 		return []string{"a.out"}
@@ -97,13 +113,15 @@ func (l Line) defaultNames(phase Phase) []string {
 		return []string{"a.a"}
 	case phase == DeviceLink && l.Has(onlyFat):
 		return []string{"a_dlink.fatbin"}
-	case phase == DeviceLink || phase == Cubin && l.Has(DeviceLinks):
-		return []string{"a_dlink" + cmp.Or(extension, ".o")}
+	case phase == PTX && l.Has(deviceLink):
+		return []string{"a_dlink.lto.ptx"}
+	case l.EndsInDeviceLink():
+		return []string{"a_dlink" + extension}
 	case extension == "":
 		return nil
 	}
 	var names []string
-	for _, source := range l.DeviceSources() {
+	for _, source := range slices.Concat(l.DeviceSources(), l.Cubins()) {
 		names = append(names, withExtension(filepath.Base(source), extension))
 	}
 	return names

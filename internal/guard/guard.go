@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 
@@ -133,13 +134,16 @@ func (d duties) removeFiles() {
 	_ = os.RemoveAll(d.Scratch)
 }
 
+// NamesStream reports a path such as /dev/stdout, whatever file lies behind it.
+func NamesStream(path string) bool {
+	return slices.ContainsFunc([]string{"/dev/std", "/dev/fd/", "/proc/self/fd/"}, func(prefix string) bool { return strings.HasPrefix(path, prefix) })
+}
+
 // RegularFile returns the file that writing to path changes, if it is an
-// ordinary one and not a device or a stream such as /dev/stdout.
+// ordinary one and not a device or a stream.
 func RegularFile(path string) (string, bool) {
-	for _, streams := range []string{"/dev/std", "/dev/fd/", "/proc/"} {
-		if strings.HasPrefix(path, streams) {
-			return "", false
-		}
+	if NamesStream(path) {
+		return "", false
 	}
 	resolved, err := filepath.EvalSymlinks(path)
 	if err != nil {

@@ -70,13 +70,14 @@ func Serve() {
 	if latest.Mark == "" {
 		return
 	}
+	// First, since make counts its tokens as soon as it sees that its job has died.
+	if latest.HasTokens {
+		slots.Refund(os.NewFile(3, "held"), os.NewFile(4, "pool"))
+	}
 	// Once at once, for a build that is restarted straight away, and once when nothing can write any more.
 	latest.removeFiles()
 	latest.halt()
 	latest.removeFiles()
-	if latest.HasTokens {
-		slots.Refund(os.NewFile(3, "held"), os.NewFile(4, "pool"))
-	}
 }
 
 func processGroup() int { return syscall.Getpgrp() }

@@ -13,16 +13,17 @@ import (
 // chooseArchs combines the caller's architectures with the plan. It also
 // returns what the user should be told.
 func (c *call) chooseArchs(s step) (step, []string, error) {
+	mode := s.scope.CallerArchs.Value
+	if mode == config.Keep && s.line.HasArchs() {
+		c.explain(fmt.Sprintf("keeping the caller's architectures (%s)", s.scope.CallerArchs.At))
+		return c.keepArchs(s)
+	}
 	asked, err := s.line.Archs(c.Toolkit.Toolkit)
 	if err != nil {
 		// Left in place for nvcc to refuse. Should it not, verification still holds.
 		c.explain("cannot read the caller's architectures: " + err.Error())
 	}
-	mode := s.scope.CallerArchs.Value
-	if mode == config.Keep && s.line.HasArchs() {
-		return c.keepArchs(s, asked)
-	}
-	form := formOf(s.line, asked.Pairs)
+	form := formOf(s, asked.Pairs)
 	kept, notes := c.keptPairs(s, asked)
 	plan, planErr := c.Fleet.Plan(s.scope, c.Toolkit.Toolkit, form.plain(kept))
 	if planErr != nil {
@@ -33,6 +34,7 @@ func (c *call) chooseArchs(s step) (step, []string, error) {
 	for _, service := range plan.Served {
 		c.explain(fmt.Sprintf("%s gets %s (%s)", service.Target, service.Image, service.Selection.Fit))
 		s.targets = append(s.targets, service.Target)
+		s.expectsJIT = s.expectsJIT || service.Selection.Fit == gencode.JIT
 	}
 	for _, warning := range plan.Warnings {
 		notes = append(notes, "warning: "+warning)
@@ -61,45 +63,17 @@ func withPairs(line cmdline.Line, asked cmdline.Archs, pairs []gencode.Pair, for
 }
 
 // keepArchs leaves the architectures alone, and verification tells whether they serve.
-func (c *call) keepArchs(s step, asked cmdline.Archs) (step, []string, error) {
-	c.explain(fmt.Sprintf("keeping the caller's architectures (%s)", s.scope.CallerArchs.At))
+func (c *call) keepArchs(s step) (step, []string, error) {
 	// No choice of architectures gets round a toolkit that cannot serve the fleet.
 	plan, err := c.Fleet.Plan(s.scope, c.Toolkit.Toolkit, nil)
 	if err != nil {
 		return s, nil, err
 	}
-	var notes []string
-	s.pairs = asked.Pairs
-	if asked.Native {
-		s.targets = s.scope.Targets
-	} else {
-		s.targets, notes = c.targetsServedBy(formOf(s.line, asked.Pairs).plain(asked.Pairs), s.scope.Targets)
-	}
-	s.line, notes = c.withPlanFlags(s, plan.Flags, notes)
+	asked, _ := s.line.Archs(c.Toolkit.Toolkit)
+	s.pairs, s.targets = asked.Pairs, s.scope.Targets
+	line, notes := c.withPlanFlags(s, plan.Flags, nil)
+	s.line = line
 	return s, notes, nil
-}
-
-// targetsServedBy returns the targets that count for code which the planner did
-// not choose: the promised ones, and the local GPUs that it happens to serve.
-func (c *call) targetsServedBy(pairs []gencode.Pair, targets []gencode.Target) (counted []gencode.Target, notes []string) {
-	var images []gencode.Image
-	for _, pair := range pairs {
-		images = append(images, pair.Image(c.Toolkit.Version))
-	}
-	hasDeclared := slices.ContainsFunc(targets, func(t gencode.Target) bool { return !t.Local })
-	for _, target := range targets {
-		target = target.Under(c.Toolkit.Version)
-		selection := gencode.Select(images, target)
-		if failure, runs := gencode.CheckRuntime(c.Toolkit.Version, target); !runs {
-			selection = failure
-		}
-		if target.Local && hasDeclared && !selection.Fit.Loads() {
-			notes = append(notes, fmt.Sprintf("warning: not building for %s: %s", target, selection.Reason))
-		} else {
-			counted = append(counted, target)
-		}
-	}
-	return counted, notes
 }
 
 // keptPairs returns those of the caller's pairs that stay.

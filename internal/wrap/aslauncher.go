@@ -8,6 +8,8 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+
+	"github.com/gogpu/gogpu/internal/files"
 )
 
 // Launch is the wrapper in the form of a compiler launcher: command is an nvcc
@@ -50,5 +52,5 @@ func programName(path string) string { return strings.TrimSuffix(filepath.Base(p
 func isGogpu(program string) bool {
 	path, _ := exec.LookPath(program)
 	self, _ := os.Executable()
-	return programName(program) == "gogpu" || sameFile(path, self)
+	return programName(program) == "gogpu" || files.Same(path, self)
 }

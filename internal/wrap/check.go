@@ -34,37 +34,52 @@ func (c *call) startLoader() (stop func()) {
 // check verifies one output of a step.
 func (c *call) check(ctx context.Context, s step, output string) error {
 	name := cmp.Or(s.label, c.Label, c.shorten(output))
-	inputs := c.inputsOf(s.line)
+	inputs := c.inputsOf(s)
 	defer inputs.close()
-	return c.open(output, name, func(file *fatbin.File) error {
-		compiled := len(s.line.DeviceSources()) > 0
-		if compiled && len(file.Modules) == 0 && s.line.Phase() <= cmdline.Compile {
-			c.warn(name + " was not verified: its device code is not in readable form, as happens with the host compiler's -flto; verify the linked file")
+	compiled := len(s.line.DeviceSources()) > 0
+	return c.open(output, name, s.line.Phase() >= cmdline.Compile && s.line.SteersHostTools(), func(file *fatbin.File) error {
+		if compiled && len(file.Modules) == 0 && (s.line.Phase() <= cmdline.Compile || len(file.Warnings) > 0) {
+			return c.unverified(name, "its device code is not in readable form, as happens with the host compiler's -flto; verify the linked file")
 		}
-		if s.line.Phase() == cmdline.DeviceLink {
-			file = inputs.withDeviceLink(file)
+		inputs.dropRuled(file)
+		// A device link's object is used beside its inputs, while a bare image must also load without them.
+		if !s.line.EndsInDeviceLink() || file.Format != fatbin.Object {
+			if err := c.verify(ctx, s, file, name, inputs); err != nil {
+				return err
+			}
 		}
-		result, err := c.judge(ctx, file, name, s.targets, inputs, compiled && s.scope.CallerArchs.Value != config.Keep)
-		if err != nil {
-			return err
+		if s.line.EndsInDeviceLink() && file.Format != fatbin.PTX {
+			if err := c.verify(ctx, s, inputs.withDeviceLink(file), name, inputs); err != nil {
+				return err
+			}
 		}
-		if s.scope.CallerArchs.Value == config.Keep && (compiled || s.line.Phase() == cmdline.DeviceLink) {
-			c.blameKeep(result, s.scope.CallerArchs.At)
-		}
-		if err := c.conclude(result); err != nil || !compiled {
-			return err
+		if !compiled {
+			return nil
 		}
 		return c.provePTX(ctx, s, file, name, inputs)
 	})
 }
 
-// open hands an output to examine. Until that approves, the file looks older
-// than any source, in case this process and its guard both die.
-func (c *call) open(output, name string, examine func(*fatbin.File) error) error {
-	path, regular := guard.RegularFile(output)
-	if _, err := os.Lstat(output); errors.Is(err, fs.ErrNotExist) {
-		c.warn(name + " was not verified: no such file was written")
+func (c *call) verify(ctx context.Context, s step, file *fatbin.File, name string, inputs *linkInputs) error {
+	compiled := len(s.line.DeviceSources()) > 0
+	result, err := c.judge(ctx, file, name, s.targets, inputs, s.expectsJIT && (compiled || len(s.parts) > 0))
+	if err != nil {
+		return err
 	}
+	if s.scope.CallerArchs.Value == config.Keep && s.line.HasArchs() && (compiled || s.line.EndsInDeviceLink()) {
+		c.blameKeep(result, s.scope.CallerArchs.At)
+	}
+	return c.conclude(result)
+}
+
+// open hands an output to examine. Until that approves, the file looks older
+// than any source, in case this process and its guard both die. anyFormat tells
+// that the command may rightly write a kind of file that gogpu does not read.
+func (c *call) open(output, name string, anyFormat bool, examine func(*fatbin.File) error) error {
+	if _, err := os.Lstat(output); errors.Is(err, fs.ErrNotExist) {
+		return c.unverified(name, "no such file was written")
+	}
+	path, regular := guard.RegularFile(output)
 	if !regular {
 		return nil
 	}
@@ -74,9 +89,8 @@ func (c *call) open(output, name string, examine func(*fatbin.File) error) error
 	}
 	_ = os.Chtimes(path, time.Time{}, time.Unix(1, 0))
 	file, err := fatbin.Open(path)
-	if errors.Is(err, fatbin.ErrUnknownFormat) && written.Size() > 0 {
-		c.warn(name + " was not verified: it is not a kind of file that gogpu reads")
-		err = nil
+	if errors.Is(err, fatbin.ErrUnknownFormat) && written.Size() > 0 && anyFormat {
+		err = c.unverified(name, "it is not a kind of file that gogpu reads")
 	} else if err == nil {
 		defer file.Close()
 		err = examine(file)
@@ -87,16 +101,28 @@ func (c *call) open(output, name string, examine func(*fatbin.File) error) error
 	return err
 }
 
-// judge gives the verdicts. jitWasPlanned tells that the plan has warned of JIT already.
-func (c *call) judge(ctx context.Context, file *fatbin.File, name string, targets []gencode.Target, inputs *linkInputs, jitWasPlanned bool) (*verify.Result, error) {
+// unverified lets an output that cannot be judged through with a warning, unless a load check is required.
+func (c *call) unverified(name, reason string) error {
+	if policy := c.Fleet.Config.Verify.Load; policy.Value == config.LoadRequire {
+		c.say(fmt.Sprintf("%s cannot be loaded: %s\n  fix: remove load = \"require\" (%s)", name, reason, policy.At))
+		return ErrUnverified
+	}
+	c.warn(name + " was not verified: " + reason)
+	return nil
+}
+
+// judge gives the verdicts. quietJIT tells that JIT needs no warning.
+func (c *call) judge(ctx context.Context, file *fatbin.File, name string, targets []gencode.Target, inputs *linkInputs, quietJIT bool) (*verify.Result, error) {
 	options := verify.Options{
-		Fleet: c.Fleet, Targets: targets, Building: true, QuietJIT: jitWasPlanned,
+		Fleet: c.Fleet, Targets: targets, Building: true, QuietJIT: quietJIT,
 		Foreign: inputs.isForeign, Loader: c.loader,
 	}
 	result, err := verify.Judge(ctx, file, options)
-	if err == nil && (!result.OK() || len(result.Warnings) > 0) && inputs.label(file.Modules) {
-		// Again, now that the modules have their files' names.
-		result, err = verify.Judge(ctx, file, options)
+	if err == nil && (!result.OK() || len(result.Warnings) > 0) {
+		options.Targets = c.withoutUnservedLocals(targets, result, name)
+		if named := inputs.label(file.Modules); named || len(options.Targets) < len(targets) {
+			result, err = verify.Judge(ctx, file, options)
+		}
 	}
 	if cause := context.Cause(ctx); cause != nil {
 		return nil, cause
@@ -108,7 +134,22 @@ func (c *call) judge(ctx context.Context, file *fatbin.File, name string, target
 	for i, warning := range result.Warnings {
 		result.Warnings[i] = strings.Replace(warning, file.Path, name, 1)
 	}
+	if len(inputs.opened) > 0 {
+		c.blameRules(result)
+	}
 	return result, nil
+}
+
+// withoutUnservedLocals turns the failures of local GPUs into warnings: beside declared targets they are best effort.
+func (c *call) withoutUnservedLocals(targets []gencode.Target, result *verify.Result, name string) (rest []gencode.Target) {
+	for i, target := range targets {
+		if !target.Local || len(c.Fleet.Declared) == 0 || len(result.Targets) == 0 || result.Targets[i].Passes {
+			rest = append(rest, target)
+		} else {
+			c.warn(fmt.Sprintf("%s is not built for %s: %s", name, target, result.Targets[i].Reason))
+		}
+	}
+	return rest
 }
 
 func (c *call) conclude(result *verify.Result) error {
@@ -137,6 +178,17 @@ func (c *call) blameKeep(result *verify.Result, at config.Position) {
 			other = fmt.Sprintf("add %s to CMAKE_CUDA_ARCHITECTURES", verdict.Target.Arch.Number())
 		}
 		result.Targets[i].Fix = fmt.Sprintf(`remove caller_archs = "keep" (%s), or %s`, at, other)
+	}
+}
+
+// blameRules points at a rule that a link cannot see, since linked code carries no file names.
+func (c *call) blameRules(result *verify.Result) {
+	rules := c.Fleet.Config.Rules
+	i := slices.IndexFunc(rules, func(rule config.Rule) bool { return len(rule.Targets) > 0 && len(rule.Kernels) == 0 })
+	for n, verdict := range result.Targets {
+		if i >= 0 && !verdict.Passes && verdict.Holes.Count > 0 {
+			result.Targets[n].Fix += fmt.Sprintf(", or, if a [[rule]] leaves it out on purpose, name its kernels there with kernels = [...] (%s)", rules[i].At)
+		}
 	}
 }
 

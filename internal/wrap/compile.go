@@ -16,9 +16,9 @@ import (
 
 // usefulThreads is how many architectures a step can compile at once.
 func (s step) usefulThreads() int {
-	// The caller's own choice wins.
+	// The caller's own choice wins, and a source on stdin could not be read for a second try.
 	if len(s.line.DeviceSources()) == 0 || s.line.Phase() < cmdline.Fatbin || s.line.WritesNoCode() ||
-		s.line.Has(cmdline.Threads, cmdline.Jobserver) {
+		s.line.Has(cmdline.Threads, cmdline.Jobserver) || slices.Contains(s.line.DeviceSources(), "-") {
 		return 1
 	}
 	var archs []gencode.Arch
@@ -50,9 +50,14 @@ func (c *call) compile(ctx context.Context, s step, threads int) error {
 		return c.printDependencies(ctx, s)
 	}
 	err := c.runNVCC(ctx, s.line, threads)
-	if exit, ok := errors.AsType[Exit](err); ok && threads > 1 && strings.Contains(exit.Stderr, "_dlink.reg.c") {
-		c.say("note: nvcc's parallel device links raced for one file; trying again with one thread")
-		err = c.runNVCC(ctx, s.line, 1)
+	if exit, ok := errors.AsType[Exit](err); ok && threads > 1 {
+		if strings.Contains(exit.Stderr, "_dlink.reg.c") {
+			c.say("note: nvcc's parallel device links raced for one file; trying again with one thread")
+			err = c.runNVCC(ctx, s.line, 1)
+		} else {
+			exit.Status = serialStatus(exit, s.line.Phase())
+			err = exit
+		}
 	}
 	if err != nil || s.line.WritesNoCode() {
 		return err
@@ -65,13 +70,31 @@ func (c *call) compile(ctx context.Context, s step, threads int) error {
 	return nil
 }
 
+// serialStatus returns the status that nvcc gives without --threads, with which
+// every failure is 255. Alone it passes on the status of the tool that failed.
+func serialStatus(exit Exit, phase cmdline.Phase) int {
+	frontEnd := strings.Contains(exit.Stderr, "detected in the compilation of")
+	switch {
+	case exit.Status != 255:
+		return exit.Status
+	case frontEnd && phase >= cmdline.Compile:
+		// cudafe++, which runs first where there is host code.
+		return 2
+	case frontEnd || strings.Contains(exit.Stderr, "error: "):
+		// cicc, or the host's tools. ptxas and nvlink write "error   : ".
+		return 1
+	default:
+		return exit.Status
+	}
+}
+
 func (c *call) printDependencies(ctx context.Context, s step) error {
 	var rules bytes.Buffer
 	stdout := c.Stdout
 	c.Stdout = &rules
 	err := c.runNVCC(ctx, s.line, 1)
 	c.Stdout = stdout
-	_, writeErr := fmt.Fprint(stdout, withPrerequisite(rules.String(), c.Fleet.Config.Path, s.line.Has(cmdline.DepPhonies)))
+	_, writeErr := fmt.Fprint(stdout, c.withConfig(s.line, rules.String()))
 	return errors.Join(err, writeErr)
 }
 

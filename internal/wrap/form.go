@@ -15,22 +15,28 @@ type codeForm struct {
 	// alsoSASS tells that the caller wants SASS beside the LTO-IR.
 	alsoSASS bool
 
+	// needsSASS tells that LTO-IR alone would not do: no driver loads it from a
+	// fatbin, and it hides the kernel names by which a link knows a rule's code.
+	needsSASS bool
+
 	// shorthand tells that the caller said -dlto, which nvcc refuses beside
 	// -gencode when it compiles.
 	shorthand bool
 }
 
-func formOf(line cmdline.Line, asked []gencode.Pair) codeForm {
-	if len(line.DeviceSources()) == 0 {
+func formOf(s step, asked []gencode.Pair) codeForm {
+	if len(s.line.DeviceSources()) == 0 {
 		return codeForm{}
 	}
-	if line.Has(cmdline.LTO) {
-		return codeForm{lto: true, shorthand: true}
+	rule := s.scope.Rule
+	needsSASS := s.line.Phase() == cmdline.Fatbin || rule != nil && len(rule.Kernels) > 0 && !s.scope.PTX.Value
+	if s.line.Has(cmdline.LTO) {
+		return codeForm{lto: true, needsSASS: needsSASS, shorthand: true}
 	}
 	has := func(kind gencode.Kind) bool {
 		return slices.ContainsFunc(asked, func(pair gencode.Pair) bool { return pair.Kind == kind })
 	}
-	return codeForm{lto: has(gencode.LTO), alsoSASS: has(gencode.LTO) && has(gencode.SASS)}
+	return codeForm{lto: has(gencode.LTO), alsoSASS: has(gencode.LTO) && has(gencode.SASS), needsSASS: needsSASS}
 }
 
 // plain returns pairs as the planner knows them.
@@ -57,6 +63,8 @@ func (f codeForm) apply(planned, kept []gencode.Pair) []gencode.Pair {
 		switch {
 		case pair.Kind != gencode.SASS:
 			pairs = append(pairs, pair)
+		case f.lto && f.needsSASS:
+			pairs = append(pairs, pair, ir)
 		case !f.shorthand && (slices.Contains(kept, pair) || slices.Contains(kept, ir)):
 			pairs = append(pairs, slices.DeleteFunc([]gencode.Pair{pair, ir}, func(p gencode.Pair) bool { return !slices.Contains(kept, p) })...)
 		case f.alsoSASS:

@@ -17,6 +17,7 @@ type linkInputs struct {
 	call            *call
 	files           []string
 	libraries, dirs []string
+	parts           []step
 	loaded          bool
 	opened          []*fatbin.File
 
@@ -30,15 +31,18 @@ type origin struct {
 	module  *fatbin.Module
 	name    string
 	foreign bool
+
+	// ruled tells that this call compiled it under a rule, and verified it for the rule's targets.
+	ruled bool
 }
 
 func isLinkInput(word string) bool {
 	return slices.Contains([]string{".o", ".obj", ".a", ".lib", ".lo", ".cubin", ".fatbin"}, filepath.Ext(word))
 }
 
-func (c *call) inputsOf(line cmdline.Line) *linkInputs {
-	inputs := &linkInputs{call: c}
-	if line.Phase() < cmdline.DeviceLink {
+func (c *call) inputsOf(s step) *linkInputs {
+	line, inputs := s.line, &linkInputs{call: c, parts: s.parts}
+	if line.Phase() < cmdline.DeviceLink && !line.EndsInDeviceLink() {
 		return inputs
 	}
 	inputs.files = slices.DeleteFunc(line.Values(cmdline.Input), func(input string) bool { return !isLinkInput(input) })
@@ -121,14 +125,23 @@ func (l *linkInputs) load() {
 			continue
 		}
 		l.opened = append(l.opened, file)
-		foreign := file.Format == fatbin.Archive && l.call.isThirdParty(path)
-		for _, module := range file.Modules {
-			name := l.call.shorten(path)
-			if module.Member != "" {
-				name += "(" + module.Member + ")"
-			}
-			l.unread[module.Size()] = append(l.unread[module.Size()], origin{module, name, foreign})
+		l.register(path, file)
+	}
+}
+
+func (l *linkInputs) register(path string, file *fatbin.File) {
+	whole := origin{name: l.call.shorten(path), foreign: file.Format == fatbin.Archive && l.call.isThirdParty(path)}
+	for _, part := range l.parts {
+		if part.line.Value(cmdline.OutputFile) == path {
+			whole.name, whole.ruled = part.label, part.scope.Rule != nil
 		}
+	}
+	for _, module := range file.Modules {
+		own := whole
+		if own.module = module; module.Member != "" {
+			own.name += "(" + module.Member + ")"
+		}
+		l.unread[module.Size()] = append(l.unread[module.Size()], own)
 	}
 }
 
@@ -183,6 +196,17 @@ func (l *linkInputs) isForeign(module *fatbin.Module) bool {
 	return origin.foreign
 }
 
+// dropRuled removes the modules that are settled by the rule of their source file.
+// Relocatable ones are not, since the link may still leave them out.
+func (l *linkInputs) dropRuled(output *fatbin.File) {
+	if len(l.parts) > 0 {
+		output.Modules = slices.DeleteFunc(output.Modules, func(module *fatbin.Module) bool {
+			origin, _ := l.originOf(module)
+			return origin.ruled && !module.Relocatable
+		})
+	}
+}
+
 // label names each module after the input that it came from, and reports whether it named any.
 func (l *linkInputs) label(modules []*fatbin.Module) (named bool) {
 	for _, module := range modules {
@@ -204,8 +228,9 @@ func (l *linkInputs) withDeviceLink(output *fatbin.File) *fatbin.File {
 	}
 	for _, input := range l.opened {
 		for _, module := range input.Modules {
-			if module.Relocatable {
-				module.Index = len(program.Modules)
+			// Bare device code does not say so, but a device link takes nothing else.
+			if module.Relocatable || input.Format == fatbin.Fatbin || input.Format == fatbin.Cubin {
+				module.Relocatable, module.Index = true, len(program.Modules)
 				program.Modules = append(program.Modules, module)
 			}
 		}

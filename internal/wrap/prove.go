@@ -28,7 +28,7 @@ func (c *call) provePTX(ctx context.Context, s step, file *fatbin.File, name str
 			continue
 		}
 		for _, module := range file.Modules {
-			needed, found := c.proofFor(module, target)
+			needed, found := c.proofFor(module, target.Under(c.Toolkit.Version))
 			if !found || slices.Contains(proven, needed) {
 				continue
 			}

@@ -8,8 +8,8 @@ import (
 	"github.com/gogpu/gogpu/internal/cmdline"
 )
 
-// choosesOwnArch reports whether the caller has named the architecture of a
-// -ptx or -cubin output. -arch=native names none on a machine without a GPU.
+// choosesOwnArch reports whether the caller has named the architecture of an
+// output that holds one. -arch=native names none on a machine without a GPU.
 func (c *call) choosesOwnArch(line cmdline.Line) bool {
 	if line.Value(cmdline.Arch) == "native" && !line.Has(cmdline.Gencode) {
 		return len(c.Fleet.Machine().GPUs) > 0
@@ -17,14 +17,14 @@ func (c *call) choosesOwnArch(line cmdline.Line) bool {
 	return line.HasArchs()
 }
 
-// chooseSingleArch finds the one image that serves the fleet, for -ptx and -cubin.
+// chooseSingleArch finds the one image that serves the fleet, for -ptx, -cubin and the like.
 func (c *call) chooseSingleArch(s step) (step, []string, error) {
 	plan, err := c.Fleet.Plan(s.scope, c.Toolkit.Toolkit, nil)
 	if err != nil {
 		return s, nil, err
 	}
 	kind := gencode.SASS
-	if s.line.Phase() == cmdline.PTX {
+	if s.line.Phase() <= cmdline.PTX {
 		kind = gencode.PTX
 	}
 	promised := slices.DeleteFunc(slices.Clone(plan.Served), func(service gencode.Service) bool { return service.Target.Local })
@@ -34,13 +34,16 @@ func (c *call) chooseSingleArch(s step) (step, []string, error) {
 		if !found {
 			continue
 		}
-		var notes []string
-		s.pairs = []gencode.Pair{pair}
-		s.targets, notes = c.targetsServedBy(s.pairs, s.scope.Targets)
-		s.line = s.line.WithoutArchs().With(pair.Flag())
-		return s, notes, nil
+		s.line = s.line.WithoutArchs()
+		if s.line.Phase() == cmdline.Intermediate {
+			// No driver loads this output, and -ltoir refuses -gencode.
+			s.line = s.line.With("-arch=compute_" + pair.Arch.Number())
+		} else {
+			s.line, s.targets, s.expectsJIT = s.line.With(pair.Flag()), s.scope.Targets, true
+		}
+		return s, nil, nil
 	}
-	return s, nil, errors.New("-cubin holds one architecture, and no single one serves every target\n" +
+	return s, nil, errors.New("a cubin holds one architecture, and no single one serves every target\n" +
 		"  fix: use -fatbin, which holds several, or name one with -arch=sm_XX")
 }
 

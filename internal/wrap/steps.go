@@ -23,8 +23,14 @@ type step struct {
 	// targets are what the outputs are judged against; none means that they are not.
 	targets []gencode.Target
 
+	// expectsJIT tells that the plan has warned of JIT already, or that PTX is what was asked for.
+	expectsJIT bool
+
 	// label names the output in messages, if its path would mean nothing to the user.
 	label string
+
+	// parts are the compiles that were split off this link.
+	parts []step
 }
 
 func (s step) isVerified() bool { return len(s.targets) > 0 && !s.line.WritesNoCode() }
@@ -116,6 +122,7 @@ func (c *call) splitLink(line cmdline.Line, sources []string, scopes []fleet.Sco
 		link.line = link.line.WithInputReplaced(source, object)
 	}
 	link.line = link.line.Without(cmdline.DepsWithCompile, cmdline.OwnDepsWithCompile, cmdline.DepFile, cmdline.DepTarget, cmdline.DepPhonies)
+	link.parts = slices.Clone(steps)
 	return append(steps, link), nil
 }
 
@@ -143,17 +150,21 @@ func (c *call) decide(draft step) (step, error) {
 	if draft.scope.Rule != nil {
 		c.explain(fmt.Sprintf("the rule at %s applies", draft.scope.Rule.At))
 	}
-	isSingle := phase == cmdline.PTX || phase == cmdline.Cubin
-	if phase == cmdline.Intermediate || isSingle && c.choosesOwnArch(line) {
+	hasOneArch := phase >= cmdline.Intermediate && phase <= cmdline.Cubin
+	packsCubins := len(line.Cubins()) > 0
+	choose := c.chooseArchs
+	switch {
+	case hasOneArch && c.choosesOwnArch(line):
 		c.explain("the caller chose the one architecture of this output, so it is not judged")
 		return draft, nil
-	}
-	choose := c.chooseArchs
-	if isSingle {
+	case packsCubins && line.HasArchs():
+		choose = c.keepArchs
+	case hasOneArch || packsCubins:
 		choose = c.chooseSingleArch
 	}
 	decided, notes, err := choose(draft)
-	makesNoCode := phase < cmdline.Intermediate || phase <= cmdline.Compile && len(line.DeviceSources()) == 0 && !line.Has(cmdline.DeviceLinks)
+	compiles := len(line.DeviceSources()) > 0
+	makesNoCode := phase < cmdline.Intermediate || phase <= cmdline.Compile && !compiles && !packsCubins && !line.EndsInDeviceLink()
 	if makesNoCode || probesCompiler(line) {
 		// The architectures still matter, through __CUDA_ARCH_LIST__.
 		if err != nil {
@@ -162,13 +173,23 @@ func (c *call) decide(draft step) (step, error) {
 		decided.targets = nil
 		return decided, nil
 	}
-	for _, warning := range c.Fleet.Warnings {
-		c.warn(warning)
-	}
-	if err == nil && len(line.DeviceSources()) > 0 {
-		for _, note := range notes {
+	if err == nil && compiles {
+		// A link would only repeat these.
+		for _, note := range append(c.fleetNotes(), notes...) {
 			c.say(note)
 		}
 	}
 	return decided, err
+}
+
+// fleetNotes leaves out the toolkit's stub driver, which is how machines without a GPU link.
+func (c *call) fleetNotes() (notes []string) {
+	for _, warning := range c.Fleet.Warnings {
+		if c.Fleet.Override() == "" && strings.Contains(warning, "stub library") {
+			c.explain(warning)
+		} else {
+			notes = append(notes, "warning: "+warning)
+		}
+	}
+	return notes
 }

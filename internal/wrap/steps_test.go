@@ -68,6 +68,12 @@ func TestFlagsForEachPhase(t *testing.T) {
 		{"12.9", "ptx = false", "-dc k.cu -gencode arch=compute_80,code=[lto_80,sm_80]", "-dc k.cu -gencode arch=compute_80,code=[lto_80,sm_80] 75:sm_75 75:lto_75"},
 		{"12.9", "", "-c -dlto -arch=sm_80 k.cu", "-c k.cu -rdc=true 75:lto_75 80:lto_80 80:compute_80"},
 		{"12.9", "ptx = false", "-dlink -dlto k.o", "-dlink -dlto k.o 75:sm_75 80:sm_80"},
+		{"12.9", "ptx = false", "-fatbin -dlto k.cu", "-fatbin k.cu -rdc=true 75:sm_75 75:lto_75 80:sm_80 80:lto_80"},
+		{"12.9", rule + "\nkernels = ['new::*']", "-dc -dlto new/k.cu", "-dc new/k.cu -rdc=true 80:sm_80 80:lto_80"},
+		{"12.9", "", "-fatbin k.cubin -arch=sm_80", "-fatbin k.cubin -arch=sm_80"},
+		{"12.9", "", "-optix-ir k.cu", "-optix-ir k.cu -arch=compute_75"},
+		{"13.2", "", "-ltoir -dlto k.cu", "-ltoir -dlto k.cu -arch=compute_75"},
+		{"13.2", "", "-ltoir -dlto k.cu -arch=sm_90", "-ltoir -dlto k.cu -arch=sm_90"},
 		{"12.9", "", "-ptx k.cu", "-ptx k.cu 75:compute_75"},
 		{"12.9", "", "-ptx -arch=sm_90 k.cu", "-ptx -arch=sm_90 k.cu"},
 		{"12.9", rule, "-cubin new/k.cu", "-cubin new/k.cu 80:sm_80"},
@@ -88,6 +94,25 @@ func TestFlagsForEachPhase(t *testing.T) {
 		}
 		if got := strings.Join(lines, " | "); err != nil || got != test.want {
 			t.Errorf("%s with %q:\n got %s, %v\nwant %s", test.args, test.settings, got, err, test.want)
+		}
+	}
+}
+
+// The statuses are those of nvcc 13.2 without --threads.
+func TestSerialStatus(t *testing.T) {
+	for _, test := range []struct {
+		stderr string
+		phase  cmdline.Phase
+		want   int
+	}{
+		{`1 error detected in the compilation of "k.cu".`, cmdline.Compile, 2},
+		{`1 error detected in the compilation of "k.cu".`, cmdline.Fatbin, 1},
+		{"k.cu:1:10: fatal error: none.h: No such file or directory", cmdline.Compile, 1},
+		{"collect2: error: ld returned 1 exit status", cmdline.Link, 1},
+		{"ptxas k.ptx, line 21; error   : Instruction 'wgmma.fence' not supported on .target 'sm_80'", cmdline.Compile, 255},
+	} {
+		if got := serialStatus(Exit{Status: 255, Stderr: test.stderr}, test.phase); got != test.want {
+			t.Errorf("%s: status %d, want %d", test.stderr, got, test.want)
 		}
 	}
 }

@@ -5,7 +5,6 @@ package wrap
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"slices"
@@ -13,6 +12,7 @@ import (
 
 	"github.com/gogpu/gogpu/internal/cmdline"
 	"github.com/gogpu/gogpu/internal/config"
+	"github.com/gogpu/gogpu/internal/files"
 	"github.com/gogpu/gogpu/internal/fleet"
 	"github.com/gogpu/gogpu/internal/guard"
 	"github.com/gogpu/gogpu/internal/load"
@@ -86,7 +86,11 @@ func (c *call) build(ctx context.Context, line cmdline.Line) error {
 	}
 	threads := c.takeThreads(steps)
 	for _, step := range steps {
-		if err := c.perform(ctx, step, threads); err != nil {
+		perform := c.perform
+		if step.isVerified() && writesToStream(step.line) {
+			perform = c.performThroughFile
+		}
+		if err := perform(ctx, step, threads); err != nil {
 			if errors.Is(err, ErrUnverified) {
 				discardStale(line, slices.DeleteFunc(outputs, c.guard.Approved))
 			}
@@ -133,7 +137,7 @@ func outputsOf(line cmdline.Line) []string {
 func discardStale(line cmdline.Line, outputs []string) {
 	for _, output := range outputs {
 		isInput := slices.ContainsFunc(line.Values(cmdline.Input), func(input string) bool {
-			return sameFile(line.Resolve(input), output)
+			return files.Same(line.Resolve(input), output)
 		})
 		if !isInput {
 			guard.Discard(output)
@@ -141,17 +145,11 @@ func discardStale(line cmdline.Line, outputs []string) {
 	}
 }
 
-func sameFile(a, b string) bool {
-	infoA, errA := os.Stat(a)
-	infoB, errB := os.Stat(b)
-	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
-}
-
 // say prints a message once.
 func (c *call) say(message string) {
 	if !slices.Contains(c.said, message) {
 		c.said = append(c.said, message)
-		fmt.Fprintln(c.Stderr, "gogpu:", text.PrintableLines(message))
+		text.Say(c.Stderr, message)
 	}
 }
 
