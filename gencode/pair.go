@@ -33,8 +33,8 @@ func (p Pair) Image(toolkit Version) Image {
 	return image
 }
 
-// Compare orders pairs as a plan lists them: SASS, LTO-IR, then PTX, each from the lowest up.
-func (p Pair) Compare(q Pair) int {
+// compare orders pairs as a plan lists them: SASS, LTO-IR, then PTX, each from the lowest up.
+func (p Pair) compare(q Pair) int {
 	return cmp.Or(cmp.Compare(p.Kind.rank(), q.Kind.rank()), p.Arch.Compare(q.Arch), p.Virtual.Compare(q.Virtual))
 }
 

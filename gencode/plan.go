@@ -186,7 +186,7 @@ func (p *planner) tidy() {
 		family.Arch.Variant = Family
 		return image.Kind == SASS && image.Arch.Variant == Plain && slices.Contains(images, family)
 	})
-	slices.SortFunc(p.pairs, Pair.Compare)
+	slices.SortFunc(p.pairs, Pair.compare)
 	p.pairs = slices.Compact(p.pairs)
 }
 

@@ -8,13 +8,13 @@ import (
 
 // A RefusalError says why a toolkit cannot serve a fleet.
 type RefusalError struct {
-	Toolkit  Version
 	Unserved []Unserved
 
 	// Alternatives are the releases that serve the whole fleet, oldest first.
 	// If none gives every target SASS, they are those that manage with JIT.
 	Alternatives []Release
 
+	toolkit  Version
 	needsJIT bool
 }
 
@@ -32,14 +32,14 @@ func refuse(toolkit Version, promised []Target, unserved []Unserved) *RefusalErr
 	}
 	// The tables may think better of this toolkit than it said of itself.
 	alternatives = slices.DeleteFunc(alternatives, func(r Release) bool { return r.Version == toolkit })
-	return &RefusalError{Toolkit: toolkit, Unserved: unserved, Alternatives: alternatives, needsJIT: needsJIT}
+	return &RefusalError{toolkit: toolkit, Unserved: unserved, Alternatives: alternatives, needsJIT: needsJIT}
 }
 
 // Error names each target with its reason, then the toolkits that would do.
 func (e *RefusalError) Error() string {
 	var lines []string
 	for _, unserved := range e.Unserved {
-		lines = append(lines, fmt.Sprintf("CUDA %s cannot build for %s", e.Toolkit, unserved.Target), unserved.Reason)
+		lines = append(lines, fmt.Sprintf("CUDA %s cannot build for %s", e.toolkit, unserved.Target), unserved.Reason)
 	}
 	return strings.Join(append(lines, e.describeAlternatives()), "\n  ")
 }

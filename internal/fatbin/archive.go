@@ -24,8 +24,8 @@ type archiveMember struct {
 }
 
 func (p *parser) readArchive(content region, at place) error {
-	if at.depth >= MaxNesting {
-		return content.errorf(0, "archives are nested over the limit of %d deep", MaxNesting)
+	if at.depth >= maxNesting {
+		return content.errorf(0, "archives are nested over the limit of %d deep", maxNesting)
 	}
 	first := uint64(len(archiveMagic))
 	magic, err := content.read(0, first, "the magic number")
@@ -34,8 +34,8 @@ func (p *parser) readArchive(content region, at place) error {
 	}
 	a := &archive{region: content, thin: string(magic) == thinArchiveMagic}
 	for offset := first; offset < uint64(a.size); {
-		if p.members++; p.members > MaxMembers {
-			return a.errorf(int64(offset), "the archive is over the limit of %d members", MaxMembers)
+		if p.members++; p.members > maxMembers {
+			return a.errorf(int64(offset), "the archive is over the limit of %d members", maxMembers)
 		}
 		member, err := a.memberAt(offset)
 		switch {

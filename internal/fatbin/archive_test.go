@@ -62,7 +62,7 @@ func TestBSDAndNestedArchives(t *testing.T) {
 	outer := arOf(member{"#1/12", []byte("__.SYMDEF\x00\x00\x00\x00\x00\x00\x00")}, member{"inner.a", inner}, member{"lto.o", []byte("BC\xc0\xde\x00")})
 	wantModules(t, mustParse(t, outer), "inner.a/long name.o: sm_80; inner.a/short.o: sm_80")
 
-	for range MaxNesting - 2 {
+	for range maxNesting - 2 {
 		outer = arOf(member{"a.a/", outer})
 	}
 	mustParse(t, outer)
@@ -85,7 +85,7 @@ func TestDamagedArchive(t *testing.T) {
 	wantDamage(t, err, "name of an archive member")
 	_, err = parse(patched(arOf(member{"k.o/", object}), 56, '-'))
 	wantDamage(t, err, "header of an archive member")
-	p := parser{file: &File{}, members: MaxMembers}
+	p := parser{file: &File{}, members: maxMembers}
 	wantDamage(t, p.readArchive(inMemory(arOf(member{"k.o/", object})), place{}), "over the limit")
 }
 

@@ -185,8 +185,8 @@ func (h entryHeader) fault() string {
 		return "damaged: an entry has no payload"
 	case stored > h.paddedSize:
 		return fmt.Sprintf("damaged: an entry states %d compressed bytes in a payload of %d", stored, h.paddedSize)
-	case unpacked > MaxImageSize:
-		return fmt.Sprintf("an entry unpacks to %d bytes, over the limit of %d", unpacked, MaxImageSize)
+	case unpacked > maxImageSize:
+		return fmt.Sprintf("an entry unpacks to %d bytes, over the limit of %d", unpacked, maxImageSize)
 	case unpacked > stored*maxZstdRatio || h.flags&flagLZ4 != 0 && unpacked > stored*maxLZ4Ratio:
 		return fmt.Sprintf("damaged: an entry of %d bytes cannot unpack to the %d that it states", stored, unpacked)
 	default:

@@ -151,8 +151,8 @@ func TestDamagedHeaders(t *testing.T) {
 		{"compressed bytes in a payload", firstEntry, patched(good, firstEntry+16, 0xff, 0xff)},
 		{"architecture as 0", firstEntry, patched(good, firstEntry+28, 0)},
 		{"no payload", firstEntry, patched(good, firstEntrySize, u64(0)...)},
-		{"cannot unpack to", firstEntry, patched(good, firstEntrySize, u64(MaxImageSize)...)},
-		{"over the limit", firstEntry, patched(good, firstEntrySize, u64(MaxImageSize+1)...)},
+		{"cannot unpack to", firstEntry, patched(good, firstEntrySize, u64(maxImageSize)...)},
+		{"over the limit", firstEntry, patched(good, firstEntrySize, u64(maxImageSize+1)...)},
 	} {
 		_, err := parse(test.content)
 		if damage := wantDamage(t, err, test.cause); damage.Offset != int64(test.offset) {
@@ -185,7 +185,7 @@ func TestExpansionLimit(t *testing.T) {
 		copy(content[sizeAt:], u64(le.Uint64(content[sizeAt:])+padding))
 	}
 	le.PutUint32(content[firstEntry+16:], padding)
-	wantDamage(t, validateAll(mustParse(t, patched(content, firstEntrySize, u64(MaxImageSize)...))), "over the limit of 1000 times")
+	wantDamage(t, validateAll(mustParse(t, patched(content, firstEntrySize, u64(maxImageSize)...))), "over the limit of 1000 times")
 }
 
 func TestEveryCutIsNoticed(t *testing.T) {
@@ -215,7 +215,7 @@ func TestEveryCutIsNoticed(t *testing.T) {
 }
 
 func TestEntryLimit(t *testing.T) {
-	p := parser{file: &File{}, entries: MaxEntries - 1}
+	p := parser{file: &File{}, entries: maxEntries - 1}
 	wantDamage(t, p.readFatbins(inMemory(record("cuda13.2-default.fatbin")), place{}, false), "over the limit")
 }
 

@@ -36,6 +36,10 @@ type File struct {
 
 	Modules []*Module
 
+	// Embedded is set when the modules are plain data for the driver API, as
+	// go:embed leaves them. Only [Walk] looks for those.
+	Embedded bool
+
 	Needed     []string // the shared libraries or DLLs that it loads
 	SearchPath []string // its RUNPATH, or else its RPATH, with $ORIGIN unexpanded
 
@@ -127,8 +131,8 @@ func (p *parser) add(module *Module, at place) error {
 }
 
 func (p *parser) count(where region) error {
-	if p.entries++; p.entries > MaxEntries {
-		return where.errorf(0, "the file is over the limit of %d modules and entries", MaxEntries)
+	if p.entries++; p.entries > maxEntries {
+		return where.errorf(0, "the file is over the limit of %d modules and entries", maxEntries)
 	}
 	return nil
 }

@@ -17,7 +17,7 @@ func exercise(t *testing.T, file *File, err error) {
 	}
 	check(file.ImportedSymbols())
 	check(file.StaticRuntime())
-	check(nil, file.FindEmbedded())
+	check(nil, file.findEmbedded())
 	for _, module := range file.Modules {
 		if module.Offset < 0 || module.Offset+module.Size() > file.content.size {
 			t.Fatalf("a module of %d bytes at %d lies outside the file", module.Size(), module.Offset)

@@ -90,8 +90,8 @@ func findWrappers(h host, sections []deviceSection) (all, deviceLinks []uint64, 
 			case wrapperVersion:
 				all = append(all, pointer)
 			}
-			if len(all) > MaxEntries {
-				return 0, w.errorf(int64(offset), "the file is over the limit of %d modules and entries", MaxEntries)
+			if len(all) > maxEntries {
+				return 0, w.errorf(int64(offset), "the file is over the limit of %d modules and entries", maxEntries)
 			}
 			return offset + 1, nil
 		})

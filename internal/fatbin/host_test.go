@@ -132,7 +132,7 @@ func TestFindEmbedded(t *testing.T) {
 	if len(file.Modules) > 0 {
 		t.Errorf("found %s unasked", describe(file))
 	}
-	if err := file.FindEmbedded(); err != nil {
+	if err := file.findEmbedded(); err != nil {
 		t.Fatal(err)
 	}
 	wantModules(t, file, "sm_75 compute_75")

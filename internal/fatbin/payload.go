@@ -71,9 +71,9 @@ func (p *parser) addBare(content region, at place, code deviceCode) error {
 }
 
 func unpack(payload region, entry Entry) (region, error) {
-	if entry.UnpackedSize > FreeExpansion+MaxImageExpansion*payload.size {
+	if entry.UnpackedSize > freeExpansion+maxImageExpansion*payload.size {
 		return region{}, payload.errorf(0, "a %s entry of %d bytes unpacks to %d, over the limit of %d times its size",
-			entry.Image, payload.size, entry.UnpackedSize, MaxImageExpansion)
+			entry.Image, payload.size, entry.UnpackedSize, maxImageExpansion)
 	}
 	packed, err := payload.bytes("a payload")
 	if err != nil {
@@ -107,7 +107,7 @@ func decodeLZ4(packed []byte, size int64) ([]byte, error) {
 
 // zstdDecoder is safe for concurrent use, and never writes past the buffer that it is given.
 var zstdDecoder = sync.OnceValues(func() (*zstd.Decoder, error) {
-	return zstd.NewReader(nil, zstd.WithDecodeAllCapLimit(true), zstd.WithDecoderMaxMemory(MaxImageSize))
+	return zstd.NewReader(nil, zstd.WithDecodeAllCapLimit(true), zstd.WithDecoderMaxMemory(maxImageSize))
 })
 
 func decodeZstd(packed []byte, size int64) ([]byte, error) {

@@ -162,7 +162,7 @@ func (f *coffFile) importedNames() (addresses []uint64, err error) {
 	if err != nil {
 		return nil, err
 	}
-	left := MaxEntries
+	left := maxEntries
 	for _, library := range imports {
 		list, err := f.list(library.symbolsAt, width, left, "a list of imported symbols")
 		if err != nil {

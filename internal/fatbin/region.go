@@ -58,8 +58,8 @@ func (r region) head(size int64) ([]byte, error) {
 }
 
 func (r region) bytes(what string) ([]byte, error) {
-	if r.size > MaxImageSize {
-		return nil, r.errorf(0, "%s takes %d bytes, over the limit of %d", what, r.size, MaxImageSize)
+	if r.size > maxImageSize {
+		return nil, r.errorf(0, "%s takes %d bytes, over the limit of %d", what, r.size, maxImageSize)
 	}
 	content := make([]byte, r.size)
 	return content, r.fill(content, 0)
@@ -142,7 +142,7 @@ var errIrregular = errors.New("not a regular file")
 func openRegular(path string) (*os.File, region, error) {
 	info, err := os.Stat(path)
 	if err != nil {
-		return nil, region{}, err
+		return nil, region{}, &fs.PathError{Op: "open", Path: path, Err: errors.Unwrap(err)}
 	}
 	if !info.Mode().IsRegular() {
 		return nil, region{}, &fs.PathError{Op: "open", Path: path, Err: errIrregular}

@@ -8,14 +8,16 @@ import (
 	"github.com/gogpu/gogpu/gencode"
 )
 
-// FindEmbedded searches a program or shared library without modules for
+// findEmbedded searches a program or shared library without modules for
 // fatbins that it holds as plain data, as go:embed leaves them, and adds them
 // to Modules. It reads the whole file. Embedded cubins and PTX are not found.
-func (f *File) FindEmbedded() error {
+func (f *File) findEmbedded() error {
 	if len(f.Modules) > 0 || f.Format != Program && f.Format != SharedLibrary {
 		return nil
 	}
-	return (&parser{file: f}).searchFatbins(f.content, place{}, false)
+	err := (&parser{file: f}).searchFatbins(f.content, place{}, false)
+	f.Embedded = len(f.Modules) > 0
+	return err
 }
 
 // searchFatbins adds the fatbins in content whose structure does not say where
@@ -32,7 +34,7 @@ func (p *parser) searchFatbins(content region, at place, strict bool) error {
 		}
 		module, err := p.readFatbin(w, offset)
 		if err != nil {
-			if !strict && p.entries <= MaxEntries {
+			if !strict && p.entries <= maxEntries {
 				err = ignoreDamage(err)
 			}
 			return offset + 1, err

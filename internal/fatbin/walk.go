@@ -60,14 +60,19 @@ func (w *walker) walk(path string) error {
 		return fmt.Errorf("%w\n  at offset 0 it has %q", err, head[:min(len(head), 16)])
 	case err != nil:
 		return err
-	default:
-		return w.visit(file)
 	}
+	if err := file.findEmbedded(); err != nil {
+		return err
+	}
+	return w.visit(file)
 }
 
 // visitMember visits a member of a wheel or a folder if it has modules.
 func (w *walker) visitMember(content region, diskPath string) error {
 	file, err := newFile(content, diskPath)
+	if err == nil {
+		err = file.findEmbedded()
+	}
 	if err != nil || len(file.Modules) == 0 {
 		return passOver(content, err)
 	}

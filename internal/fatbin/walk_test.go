@@ -119,14 +119,14 @@ func walkZip(content region, visit func(*File) error) error {
 func TestDamagedWheel(t *testing.T) {
 	fatbin := record("cuda12.9-sass80.fatbin")
 	nested := fatbin
-	for range MaxNesting + 1 {
+	for range maxNesting + 1 {
 		nested = zipOf(member{"inner", nested})
 	}
 	for cause, content := range map[string][]byte{
 		"checksum":                     zipStating(uint64(len(fatbin))),
 		"unexpected EOF":               zipStating(maxInMemorySize + 1),
 		"not a valid zip":              zipStating(1000),
-		"over the limit of 4294967296": zipStating(MaxMemberSize + 1),
+		"over the limit of 4294967296": zipStating(maxMemberSize + 1),
 		"100 times its own size":       zipStating(1 << 30),
 		"nested over the limit":        nested,
 		"thin archive in a wheel":      zipOf(member{"thin.a", slices.Concat([]byte(thinArchiveMagic), arOf(member{"k.o/", nil})[len(archiveMagic):])}),

@@ -22,13 +22,13 @@ type wheelWalker struct {
 }
 
 func (w *walker) walkWheel(content region) error {
-	outermost := &wheelWalker{walker: w, budget: FreeExpansion + MaxExpansion*uint64(content.size)}
+	outermost := &wheelWalker{walker: w, budget: freeExpansion + maxExpansion*uint64(content.size)}
 	return outermost.wheel(content, 0)
 }
 
 func (w *wheelWalker) wheel(content region, depth int) error {
-	if depth >= MaxNesting {
-		return content.errorf(0, "wheels are nested over the limit of %d deep", MaxNesting)
+	if depth >= maxNesting {
+		return content.errorf(0, "wheels are nested over the limit of %d deep", maxNesting)
 	}
 	wheel, err := zip.NewReader(content.reader(), content.size)
 	// Names are only shown, never used as paths.
@@ -36,8 +36,8 @@ func (w *wheelWalker) wheel(content region, depth int) error {
 		return content.errorf(content.size, "truncated or damaged: the list of members should end here: %v", err)
 	}
 	wheel.RegisterDecompressor(zip.Deflate, flate.NewReader) // faster than the standard one
-	if w.members += len(wheel.File); w.members > MaxMembers {
-		return content.errorf(0, "the wheel is over the limit of %d members", MaxMembers)
+	if w.members += len(wheel.File); w.members > maxMembers {
+		return content.errorf(0, "the wheel is over the limit of %d members", maxMembers)
 	}
 	for _, member := range wheel.File {
 		if !member.Mode().IsRegular() {
@@ -61,10 +61,10 @@ func (w *wheelWalker) member(member *zip.File, content region, depth int) error 
 		return checkStranger(content, head)
 	}
 	switch size := member.UncompressedSize64; {
-	case size > MaxMemberSize:
-		return content.errorf(0, "it unpacks to %d bytes, over the limit of %d", size, uint64(MaxMemberSize))
+	case size > maxMemberSize:
+		return content.errorf(0, "it unpacks to %d bytes, over the limit of %d", size, uint64(maxMemberSize))
 	case size > w.budget:
-		return content.errorf(0, "it unpacks to %d bytes, which takes the wheel over the limit of %d times its own size", size, MaxExpansion)
+		return content.errorf(0, "it unpacks to %d bytes, which takes the wheel over the limit of %d times its own size", size, maxExpansion)
 	default:
 		w.budget -= size
 	}

@@ -17,7 +17,7 @@ func (s Style) Text(out, messages io.Writer, report *verify.Report) {
 		if result.Modules > 0 || result.Runtime != nil {
 			s.coverage(out, result)
 		}
-		s.Problems(messages, result)
+		s.printProblems(messages, result)
 	}
 }
 

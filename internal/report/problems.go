@@ -19,7 +19,7 @@ type problem struct {
 }
 
 // Problems prints a result's warnings and failures, and nothing for a clean pass.
-func Problems(w io.Writer, result *verify.Result) { Style{}.Problems(w, result) }
+func Problems(w io.Writer, result *verify.Result) { Style{}.printProblems(w, result) }
 
 // A Style says how much to print.
 type Style struct {
@@ -27,8 +27,7 @@ type Style struct {
 	All bool
 }
 
-// Problems is the package's Problems in this style.
-func (s Style) Problems(w io.Writer, result *verify.Result) {
+func (s Style) printProblems(w io.Writer, result *verify.Result) {
 	printWarnings(w, result.Warnings)
 	for _, p := range s.problems(result) {
 		p.print(w)

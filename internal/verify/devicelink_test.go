@@ -42,6 +42,10 @@ func TestDeviceLinks(t *testing.T) {
 		newer := workshop{t, w.dir, testenv.NVCC(t, "13.2")}
 		expectation{verify.Native, 0, "sm_87"}.check(t, newer.build("orin", "-arch=sm_87 empty.o other80.o"), "8.7")
 	})
+	t.Run("a library without its device link", func(t *testing.T) {
+		w.build("pic.o", ptx80+"-Xcompiler -fPIC -dc which.cu")
+		expectation{verify.Unsure, 0, "compute_80"}.check(t, w.build("unlinked.so", "--no-device-link -shared pic.o"), "H100 580")
+	})
 	t.Run("device functions that no kernel calls", func(t *testing.T) {
 		expectation{verify.Native, 0, ""}.check(t, w.build("unused", sass90+"empty.o helper.o"), "H100 580")
 	})

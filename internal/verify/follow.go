@@ -36,6 +36,9 @@ func (r *run) follow(ctx context.Context, own []*Result, needs []need) bool {
 	}
 	for _, result := range own {
 		result.Unchecked = nil
+		if result.Modules == 0 {
+			result.dropUnusedRuntime()
+		}
 	}
 	for _, result := range found {
 		if !slices.ContainsFunc(r.report.Files, func(other *Result) bool { return other.Path == result.Path }) {
@@ -49,7 +52,7 @@ func (r *run) follow(ctx context.Context, own []*Result, needs []need) bool {
 func (r *run) judgeLibrary(ctx context.Context, library need) (*Result, []need) {
 	path := r.libraries.find(library)
 	switch {
-	case path == "" && mayHoldKernels(library.name):
+	case path == "" && (mayHoldKernels(library.name) || !isRuntime(library.name) && library.by.runsHere()):
 		return &Result{Path: library.name, Err: fmt.Errorf("%s, which %s needs, was not found, so it was not checked\n  fix: add its folder to %s",
 			library.name, library.by.name, library.by.pathVariable())}, nil
 	case path == "":
@@ -61,19 +64,18 @@ func (r *run) judgeLibrary(ctx context.Context, library need) (*Result, []need) 
 		return &Result{Path: path, Err: err}, nil
 	}
 	defer file.Close()
-	needs := needsOf(file, library.by)
-	result := &Result{Path: path}
-	if len(file.Modules) > 0 {
-		result = r.judgeFile(ctx, file)
-	} else {
-		result.Targets = judgeRuntimeAlone(file, r.Targets)
+	result := r.judgeFile(ctx, file)
+	result.dropUnusedRuntime()
+	if result.Modules == 0 && result.Err == nil && len(result.Targets) == 0 && result.Runtime == nil {
+		result = nil
 	}
-	if result.Modules == 0 && result.Err == nil && len(result.Targets) == 0 {
-		return nil, needs
+	return result, needsOf(file, library.by)
+}
+
+// dropUnusedRuntime is for files that need not call the shared runtime: those
+// without kernels, and NVIDIA's libraries, which carry their own.
+func (r *Result) dropUnusedRuntime() {
+	if r.Runtime != nil && r.Runtime.Needed == 0 {
+		r.Runtime = nil
 	}
-	if result.Runtime != nil && result.Runtime.Needed == 0 {
-		// NVIDIA's libraries carry their own runtime.
-		result.Runtime = nil
-	}
-	return result, needs
 }

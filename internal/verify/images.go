@@ -25,9 +25,9 @@ type Share struct {
 	Compressions []gencode.Compression
 }
 
-// Shares sums up the images of modules by kind and architecture, lowest first.
+// sharesOf sums up the images of modules by kind and architecture, lowest first.
 // It reads headers only.
-func Shares(modules []*fatbin.Module) []Share {
+func sharesOf(modules []*fatbin.Module) []Share {
 	var shares []Share
 	for _, m := range modules {
 		for _, entry := range m.Entries {

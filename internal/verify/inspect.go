@@ -85,15 +85,11 @@ func Inspect(paths []string, withKernels bool) []*Inspection {
 }
 
 func (i *Inspection) read(file *fatbin.File, withKernels bool) error {
-	embedded, err := findEmbedded(file)
-	if err != nil {
-		return err
-	}
-	s, err := newSubject(file, embedded, true)
+	s, err := newSubject(file, true)
 	if err != nil || len(s.modules) == 0 {
 		return err
 	}
-	i.Modules, i.Shares = len(s.modules), Shares(file.Modules)
+	i.Modules, i.Shares = len(s.modules), sharesOf(file.Modules)
 	i.Libraries = filter(file.Needed, mayHoldKernels)
 	for _, m := range s.modules {
 		i.Unknown = append(i.Unknown, m.Unknown...)

@@ -27,14 +27,10 @@ type judgement struct {
 // GPUs. A file without device code has no verdicts, and its result is OK: the
 // caller knows whether to expect that. The error is for a damaged file.
 func Judge(ctx context.Context, file *fatbin.File, options Options) (*Result, error) {
-	return judge(ctx, file, options, false)
-}
-
-func judge(ctx context.Context, file *fatbin.File, options Options, embedded bool) (*Result, error) {
 	if options.Fleet == nil {
 		options.Fleet = &fleet.Fleet{Config: config.Default()}
 	}
-	subject, err := newSubject(file, embedded, hasOldDriver(options.Targets))
+	subject, err := newSubject(file, hasOldDriver(options.Targets))
 	if err != nil {
 		return nil, err
 	}
@@ -46,8 +42,8 @@ func judge(ctx context.Context, file *fatbin.File, options Options, embedded boo
 	if len(subject.modules) == 0 {
 		return j.result, nil
 	}
-	if embedded {
-		j.result.warn(j.result.Name() + " " + embeddedCaveat)
+	if file.Embedded {
+		j.result.warn(j.result.Name() + " holds its fatbins as plain data; any cubins or PTX that it holds in that way were not found")
 	}
 	if err := j.judgeTargets(); err != nil {
 		return nil, err

@@ -91,7 +91,7 @@ func (r *run) judgePath(ctx context.Context, path string) {
 
 	named := own[0]
 	judged := named.Modules > 0 || named.Err != nil || len(r.Targets) == 0 && named.Runtime != nil
-	if r.Follow && len(r.Targets) > 0 {
+	if r.Follow {
 		judged = r.follow(ctx, own, needs) || judged
 	}
 	if !judged {
@@ -115,11 +115,7 @@ func faultsOf(path string, err error) []*Result {
 }
 
 func (r *run) judgeFile(ctx context.Context, file *fatbin.File) *Result {
-	embedded, err := findEmbedded(file)
-	var result *Result
-	if err == nil {
-		result, err = judge(ctx, file, r.Options, embedded)
-	}
+	result, err := Judge(ctx, file, r.Options)
 	if err != nil {
 		return &Result{Path: file.Path, Member: file.Member, Err: err}
 	}
@@ -132,17 +128,6 @@ func (r *run) judgeFile(ctx context.Context, file *fatbin.File) *Result {
 		result.Runtime, result.Err = r.Runtime.judge(file)
 	}
 	return result
-}
-
-const embeddedCaveat = "holds its fatbins as plain data; any cubins or PTX that it holds in that way were not found"
-
-// findEmbedded looks for fatbins in the data of a program that registers none.
-func findEmbedded(file *fatbin.File) (bool, error) {
-	if len(file.Modules) > 0 {
-		return false, nil
-	}
-	err := file.FindEmbedded()
-	return len(file.Modules) > 0, err
 }
 
 func noDeviceCode(name string, libraries []string, offerFollow bool) error {

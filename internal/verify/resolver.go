@@ -51,6 +51,13 @@ func (d *dependent) pathVariable() string {
 	return "LD_LIBRARY_PATH"
 }
 
+// runsHere reports whether this machine is of the file's kind, and so has its system libraries.
+func (d *dependent) runsHere() bool {
+	self, _ := os.Executable()
+	machine := readLinkage(d.path).machine
+	return machine != elf.EM_NONE && machine == readLinkage(self).machine
+}
+
 // origin is the folder that $ORIGIN stands for. A program's links are
 // resolved, and a library's are not.
 func (d *dependent) origin() string {

@@ -48,6 +48,10 @@ func (t *trial) findObstacles() error {
 	if verdict, starts := gencode.CheckRuntime(t.runtimeVersion(), t.target); !starts {
 		t.obstacles = append(t.obstacles, outcomeOf(verdict))
 	}
+	if t.lacksDeviceLink {
+		t.obstacles = append(t.obstacles, outcome{status: Unsure, fix: "link it with nvcc, or add the output of nvcc -dlink",
+			reason: "it has relocatable code that was never device-linked, so it loads only if the program defines its " + linkedBinarySymbol + "* symbols"})
+	}
 	if t.target.Via == gencode.Direct {
 		return nil
 	}
@@ -87,8 +91,7 @@ func runtimeImports(file *fatbin.File) ([]string, error) {
 	var found []string
 	for _, symbol := range symbols {
 		rest, isCUDA := strings.CutPrefix(strings.TrimPrefix(symbol, "__"), "cuda")
-		// The device link defines __cudaRegisterLinkedBinary_*.
-		if isCUDA && rest != "" && 'A' <= rest[0] && rest[0] <= 'Z' && !strings.HasPrefix(rest, "RegisterLinkedBinary") {
+		if isCUDA && rest != "" && 'A' <= rest[0] && rest[0] <= 'Z' && !isFromDeviceLink(symbol) {
 			found = append(found, symbol)
 		}
 	}

@@ -23,8 +23,8 @@ type subject struct {
 	// inputs are the relocatable modules that have had their device link.
 	inputs []*module
 
-	// embedded is set when the modules are data for the driver API, as go:embed makes them.
-	embedded bool
+	// lacksDeviceLink is set for a library that leaves the link of some inputs to others.
+	lacksDeviceLink bool
 
 	// toolkit is the newest that the images are known to come from.
 	toolkit gencode.Version
@@ -45,8 +45,8 @@ type module struct {
 }
 
 // newSubject reads what judging needs. With oldDrivers it is ready for those before CUDA 12.
-func newSubject(file *fatbin.File, embedded, oldDrivers bool) (*subject, error) {
-	s := &subject{file: file, embedded: embedded}
+func newSubject(file *fatbin.File, oldDrivers bool) (*subject, error) {
+	s := &subject{file: file}
 	all := make([]module, len(file.Modules))
 	err := inParallel(len(all), func(i int) (err error) {
 		all[i] = module{Module: file.Modules[i], images: file.Modules[i].Images(), kernels: sync.OnceValues(file.Modules[i].Kernels)}
@@ -69,12 +69,24 @@ func newSubject(file *fatbin.File, embedded, oldDrivers bool) (*subject, error) 
 		s.modules = slices.DeleteFunc(s.modules, isDeviceRuntime)
 		s.inputs = filter(s.modules, s.isRelocatable)
 	}
+	if len(s.inputs) > 0 && file.Format == fatbin.SharedLibrary {
+		imports, err := file.ImportedSymbols()
+		if err != nil {
+			return nil, err
+		}
+		s.lacksDeviceLink = slices.ContainsFunc(imports, isFromDeviceLink)
+	}
 	if err := s.findToolkits(oldDrivers); err != nil {
 		return nil, err
 	}
 	s.assignShapes()
 	return s, nil
 }
+
+// A device link defines one such symbol for each of its inputs.
+const linkedBinarySymbol = "__cudaRegisterLinkedBinary"
+
+func isFromDeviceLink(symbol string) bool { return strings.HasPrefix(symbol, linkedBinarySymbol) }
 
 // isDeviceRuntime recognises libcudadevrt. nvcc links it unasked into some
 // programs, and it has code for every GPU that its toolkit knows.
@@ -93,7 +105,7 @@ func (s *subject) isHostFile() bool {
 }
 
 // startsRuntime tells host code that launches kernels from mere device code.
-func (s *subject) startsRuntime() bool { return s.isHostFile() && !s.embedded }
+func (s *subject) startsRuntime() bool { return s.isHostFile() && !s.file.Embedded }
 
 func (s *subject) isRelocatable(m *module) bool { return m.Relocatable && s.isHostFile() }
 
