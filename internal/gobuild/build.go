@@ -12,6 +12,7 @@ import (
 	"github.com/gogpu/gogpu/internal/gobuild/gocmd"
 	"github.com/gogpu/gogpu/internal/gobuild/objcache"
 	"github.com/gogpu/gogpu/internal/load"
+	"github.com/gogpu/gogpu/internal/text"
 	"github.com/gogpu/gogpu/toolchain"
 )
 
@@ -66,7 +67,7 @@ func (s *session) prepareKernels(ctx context.Context, kernels []*kernelPackage, 
 	if err != nil {
 		return nil, err
 	}
-	s.console.warn(f.Warnings)
+	text.Warn(s.console, f.Warnings...)
 	loader, stop := startLoader(f)
 	defer stop()
 	for _, pkg := range kernels {

@@ -22,6 +22,7 @@ import (
 	"github.com/gogpu/gogpu/internal/fleet"
 	"github.com/gogpu/gogpu/internal/gobuild/gocmd"
 	"github.com/gogpu/gogpu/internal/gobuild/objcache"
+	"github.com/gogpu/gogpu/internal/text"
 	"github.com/gogpu/gogpu/internal/wrap"
 	"github.com/gogpu/gogpu/toolchain"
 )
@@ -136,7 +137,7 @@ func (c *compiler) runAll(ctx context.Context, tasks []*task) error {
 				return err
 			}
 			c.plans[t.scope.Rule] = plan
-			c.console.warn(plan.Warnings)
+			text.Warn(c.console, plan.Warnings...)
 		}
 	}
 	defer c.console.showProgress()()
@@ -186,7 +187,7 @@ func (c *compiler) run(ctx context.Context, t *task) (err error) {
 		},
 	})
 	if verbose := os.Getenv("GOGPU_VERBOSE"); !t.compiled && verbose != "" && verbose != "0" {
-		c.console.printf("gogpu: %s is in the kernel cache\n", t.name())
+		text.Say(c.console, t.name()+" is in the kernel cache")
 	}
 	return err
 }
@@ -226,7 +227,7 @@ func (c *compiler) callNVCC(ctx context.Context, t *task, output string) ([]stri
 	}
 	c.console.printf("%s", t.reword(messages.String()))
 	if err != nil && t.entry.advice != "" {
-		c.console.printf("gogpu: %s\n", t.entry.advice)
+		text.Say(c.console, t.entry.advice)
 	}
 	if err != nil || t.source == "" {
 		return nil, err

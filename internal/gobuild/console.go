@@ -51,12 +51,6 @@ func (c *console) Write(lines []byte) (int, error) {
 
 func (c *console) printf(format string, args ...any) { _, _ = fmt.Fprintf(c, format, args...) }
 
-func (c *console) warn(warnings []string) {
-	for _, warning := range warnings {
-		c.printf("gogpu: warning: %s\n", warning)
-	}
-}
-
 // compiling lists a file as being compiled, until the result is called.
 func (c *console) compiling(name string) (finished func()) {
 	c.mutex.Lock()

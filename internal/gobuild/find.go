@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/gogpu/gogpu/internal/config"
+	"github.com/gogpu/gogpu/internal/files"
 	"github.com/gogpu/gogpu/internal/gobuild/glue"
 	"github.com/gogpu/gogpu/internal/gobuild/gocmd"
 )
@@ -105,7 +106,7 @@ func checkedEntries(main *config.Config) (map[string][]*entry, error) {
 			if err := e.check(); err != nil {
 				return nil, err
 			}
-			if !exists(dir) {
+			if !files.Exists(dir) {
 				return nil, fmt.Errorf("%s: there is no folder %s\n  fix: set package to the Go package's folder, relative to gpu.toml", e.At, display(dir))
 			}
 		}
@@ -178,9 +179,9 @@ func (f *finder) configAbove(dir, limit string) string {
 	if known {
 		return path
 	}
-	if path = filepath.Join(dir, config.FileName); !exists(path) {
+	if path = filepath.Join(dir, config.FileName); !files.Exists(path) {
 		path = ""
-		if parent := filepath.Dir(dir); dir != limit && parent != dir && !exists(filepath.Join(dir, ".git")) {
+		if parent := filepath.Dir(dir); dir != limit && parent != dir && !files.Exists(filepath.Join(dir, ".git")) {
 			path = f.configAbove(parent, limit)
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/gogpu/gogpu/internal/fleet"
 	"github.com/gogpu/gogpu/internal/gobuild/glue"
 	"github.com/gogpu/gogpu/internal/load"
+	"github.com/gogpu/gogpu/internal/text"
 	"github.com/gogpu/gogpu/internal/verify"
 	"github.com/gogpu/gogpu/internal/wrap"
 )
@@ -93,7 +94,7 @@ func (s *session) judgeGenerated(ctx context.Context, path string, options verif
 			return err
 		}
 		if result.OK() {
-			s.console.warn([]string{file.Path + " does not load on a GPU of this machine; to serve it, declare it in gpu.toml and run gogpu generate"})
+			text.Warn(s.console, file.Path+" does not load on a GPU of this machine; to serve it, declare it in gpu.toml and run gogpu generate")
 		}
 	}
 	return conclude(s.console, result)

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/gogpu/gogpu/internal/cmdline"
+	"github.com/gogpu/gogpu/internal/files"
 	"github.com/gogpu/gogpu/internal/gobuild/objcache"
 )
 
@@ -122,7 +123,7 @@ func (t *task) reword(messages string) string {
 	var reworded strings.Builder
 	for line := range strings.Lines(strings.NewReplacer(names...).Replace(messages)) {
 		if end := strings.IndexAny(line, "(:"); end > 0 && !filepath.IsAbs(line) && line[end+1:] != "" && '0' <= line[end+1] && line[end+1] <= '9' {
-			if path := t.entry.abs(line[:end]); exists(path) {
+			if path := t.entry.abs(line[:end]); files.Exists(path) {
 				line = display(path) + line[end:]
 			}
 		}

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/gogpu/gogpu/internal/files"
 	"github.com/gogpu/gogpu/internal/gobuild/gocmd"
 )
 
@@ -117,7 +118,7 @@ func runPaths(dirs, flags []string) []string {
 	for _, dir := range dirs {
 		needed := slices.ContainsFunc(flags, func(flag string) bool {
 			name, isLib := strings.CutPrefix(flag, "-l")
-			return isLib && exists(filepath.Join(dir, "lib"+name+".so"))
+			return isLib && files.Exists(filepath.Join(dir, "lib"+name+".so"))
 		})
 		if needed && filepath.Base(dir) != "stubs" {
 			paths = append(paths, "-Wl,--enable-new-dtags", "-Xlinker", "-rpath", "-Xlinker", dir)

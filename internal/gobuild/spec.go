@@ -12,6 +12,7 @@ import (
 	"github.com/gogpu/gogpu/gencode"
 	"github.com/gogpu/gogpu/internal/cache"
 	"github.com/gogpu/gogpu/internal/config"
+	"github.com/gogpu/gogpu/internal/files"
 	"github.com/gogpu/gogpu/internal/gobuild/gocmd"
 	"github.com/gogpu/gogpu/internal/gobuild/objcache"
 )
@@ -155,7 +156,7 @@ func (spec *linkSpec) stampArchives(libs []string) []string {
 		}
 	}
 	var stamps []string
-	for _, archive := range slices.DeleteFunc(archives, func(path string) bool { return !exists(path) }) {
+	for _, archive := range slices.DeleteFunc(archives, func(path string) bool { return !files.Exists(path) }) {
 		stamps = append(stamps, cache.Stamp(archive))
 	}
 	slices.Sort(stamps)

@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"strings"
 	"sync"
+
+	"github.com/gogpu/gogpu/internal/files"
 )
 
 // walkModule visits the files that belong to the module at root. Like the go
@@ -27,16 +29,11 @@ func walkModule(root string, visit func(path string)) error {
 		}
 		name := entry.Name()
 		if name == "vendor" || name == "testdata" || name[0] == '.' || name[0] == '_' ||
-			exists(filepath.Join(path, "go.mod")) || exists(filepath.Join(path, "CMakeCache.txt")) {
+			files.Exists(filepath.Join(path, "go.mod")) || files.Exists(filepath.Join(path, "CMakeCache.txt")) {
 			return filepath.SkipDir
 		}
 		return nil
 	})
-}
-
-func exists(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
 }
 
 // A cudaText is a CUDA source without its comments. What is read from it is a

@@ -11,6 +11,7 @@ import (
 
 	"github.com/gogpu/gogpu/internal/cache"
 	"github.com/gogpu/gogpu/internal/gobuild/gocmd"
+	"github.com/gogpu/gogpu/internal/text"
 )
 
 // ToolexecCommand is the hidden command of gogpu that must call [Toolexec].
@@ -64,7 +65,7 @@ func (spec *linkSpec) link(ctx context.Context, call gocmd.LinkCall) error {
 		}
 		messages, failure = p.runLinker(ctx)
 		for _, library := range missing {
-			messages += fmt.Sprintf("gogpu: warning: -l%s was not found, and is left out; if it held the kernels, remove it from the #cgo line\n", library)
+			text.Warn(os.Stderr, "-l"+library+" was not found, and is left out; if it held the kernels, remove it from the #cgo line")
 		}
 	}
 	fmt.Fprint(os.Stderr, messages)
@@ -74,7 +75,7 @@ func (spec *linkSpec) link(ctx context.Context, call gocmd.LinkCall) error {
 	// A shared library is linked from another folder, and hints name files from the user's.
 	_ = os.Chdir(spec.Search.Dir)
 	if hint := p.hint(messages); hint != "" {
-		fmt.Fprintln(os.Stderr, "gogpu:", hint)
+		text.Say(os.Stderr, hint)
 	}
 	return failure
 }

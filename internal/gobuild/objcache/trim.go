@@ -7,6 +7,8 @@ import (
 	"os"
 	"path/filepath"
 	"time"
+
+	"github.com/gogpu/gogpu/internal/text"
 )
 
 // A file's modification time is its last use, to within markInterval.
@@ -48,7 +50,7 @@ type Usage struct {
 }
 
 func (u Usage) String() string {
-	return fmt.Sprintf("folder:  %s\nkernels: %d\nsize:    %.1f MB", u.Dir, u.Objects, float64(u.Bytes)/1e6)
+	return fmt.Sprintf("folder:  %s\nkernels: %d\nsize:    %s", u.Dir, u.Objects, text.Size(u.Bytes))
 }
 
 // Measure returns the size of the user's cache.
