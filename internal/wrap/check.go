@@ -140,18 +140,6 @@ func (c *call) judge(ctx context.Context, file *fatbin.File, name string, target
 	return result, nil
 }
 
-// withoutUnservedLocals turns the failures of local GPUs into warnings: beside declared targets they are best effort.
-func (c *call) withoutUnservedLocals(targets []gencode.Target, result *verify.Result, name string) (rest []gencode.Target) {
-	for i, target := range targets {
-		if !target.Local || len(c.Fleet.Declared) == 0 || len(result.Targets) == 0 || result.Targets[i].Passes {
-			rest = append(rest, target)
-		} else {
-			c.warn(fmt.Sprintf("%s is not built for %s: %s", name, target, result.Targets[i].Reason))
-		}
-	}
-	return rest
-}
-
 func (c *call) conclude(result *verify.Result) error {
 	for _, verdict := range result.Targets {
 		c.explain(fmt.Sprintf("%s on %s: %s %v", result.Path, verdict.Target, verdict.Status, verdict.Images))

@@ -7,7 +7,9 @@ import (
 	"errors"
 	"io"
 	"os"
+	"runtime"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/gogpu/gogpu/internal/cmdline"
@@ -85,20 +87,30 @@ func (c *call) build(ctx context.Context, line cmdline.Line) error {
 		defer c.startLoader()()
 	}
 	threads := c.takeThreads(steps)
+	err = c.performAll(ctx, steps, threads)
+	if c.giveUpRefusedLocals(err, line) {
+		if steps, err = c.steps(line); err == nil {
+			err = c.performAll(ctx, steps, threads)
+		}
+	}
+	switch {
+	case errors.Is(err, ErrUnverified):
+		discardStale(line, slices.DeleteFunc(outputs, c.guard.Approved))
+	case err == nil && line.Has(cmdline.Run) && !line.WritesNoCode():
+		return c.runProgram(ctx, line)
+	}
+	return err
+}
+
+func (c *call) performAll(ctx context.Context, steps []step, threads int) error {
 	for _, step := range steps {
 		perform := c.perform
 		if step.isVerified() && writesToStream(step.line) {
 			perform = c.performThroughFile
 		}
 		if err := perform(ctx, step, threads); err != nil {
-			if errors.Is(err, ErrUnverified) {
-				discardStale(line, slices.DeleteFunc(outputs, c.guard.Approved))
-			}
 			return err
 		}
-	}
-	if line.Has(cmdline.Run) && !line.WritesNoCode() {
-		return c.runProgram(ctx, line)
 	}
 	return nil
 }
@@ -127,6 +139,10 @@ func outputsOf(line cmdline.Line) []string {
 	}
 	outputs := line.Outputs()
 	for i, output := range outputs {
+		if runtime.GOOS != "windows" {
+			// nvcc gives the name to a shell in double quotes, so callers escape these.
+			output = strings.NewReplacer(`\$`, "$", "\\`", "`", `\\`, `\`).Replace(output)
+		}
 		outputs[i] = line.Resolve(output)
 	}
 	return outputs
