@@ -25,7 +25,7 @@ type bench struct {
 func main() {
 	rows := map[string]func(bench){
 		"overhead": bench.overhead, "five": bench.fiveArchitectures, "project": bench.project,
-		"sccache": bench.sccache, "verify": bench.verify,
+		"sccache": bench.sccache, "verify": bench.verify, "go": bench.goBuild, "kernels": bench.manyKernels,
 	}
 	var b bench
 	flag.StringVar(&b.gogpu, "gogpu", "bin/gogpu", "the binary to measure")
