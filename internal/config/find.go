@@ -19,6 +19,9 @@ type Search struct {
 	Explicit string // --config
 	Dir      string // the working folder; empty means this process's
 	Source   string // the file being compiled, absolute or relative to Dir
+
+	// Tree stands in for [FindBuildTree] of Dir, for a caller that needs its answer too.
+	Tree func() (BuildTree, bool) `json:"-"`
 }
 
 // Find reads the one gpu.toml of a build, or returns the defaults when there is none.
@@ -34,7 +37,10 @@ func Find(search Search) (*Config, error) {
 		return readNamed(files.Resolve(dir, path), pathVariable)
 	}
 	starts := []string{dir}
-	if tree, ok := FindBuildTree(dir); ok {
+	if search.Tree == nil {
+		search.Tree = func() (BuildTree, bool) { return FindBuildTree(dir) }
+	}
+	if tree, ok := search.Tree(); ok {
 		if entry, _ := tree.Entry(pathVariable); entry.Value != "" && !strings.HasSuffix(entry.Value, "-NOTFOUND") {
 			return readNamed(files.Resolve(tree.Source, entry.Value), pathVariable+" in the CMake cache of "+cmp.Or(tree.Dir, dir))
 		}

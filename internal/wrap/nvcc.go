@@ -23,32 +23,31 @@ func AsNVCC(ctx context.Context, args []string) error {
 	}
 	explicit, args := TakeConfigFlag(args)
 	line := cmdline.Parse(args, dir, os.Getenv)
-	search := config.Search{Explicit: explicit, Dir: dir}
+	c := newCall(Job{Dir: dir, Args: args, Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr})
+	search := config.Search{Explicit: explicit, Dir: dir, Tree: c.tree}
 	if inputs := slices.Concat(line.DeviceSources(), line.Values(cmdline.Input)); len(inputs) > 0 {
 		search.Source = line.Resolve(inputs[0])
 	}
-	job := Job{Dir: dir, Args: args, Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr}
 	if identifiesCompiler(line) {
 		recordChosenArchs(line)
 	}
 	if line.Phase() == cmdline.Query || slices.Contains(args, cmakeProbeWord) {
-		return passThrough(ctx, job, search)
+		return passThrough(ctx, c.Job, search)
 	}
-	if job.Fleet, err = fleet.Load(ctx, fleet.Options{Search: search}); err != nil {
+	if c.Fleet, err = fleet.Load(ctx, fleet.Options{Search: search}); err != nil {
 		if identifiesCompiler(line) {
 			// The first real compile reports it, where CMake shows the message.
-			return passThrough(ctx, job, search)
+			return passThrough(ctx, c.Job, search)
 		}
 		return err
 	}
-	if job.Toolkit, err = toolchain.Find(job.Fleet.Config.Build.Toolkit.Value); err != nil {
+	if c.Toolkit, err = toolchain.Find(c.Fleet.Config.Build.Toolkit.Value); err != nil {
 		if identifiesCompiler(line) {
 			return err
 		}
 		discardStale(line, outputsOf(line))
 		return err
 	}
-	c := newCall(job)
 	c.explainSetting()
 	if !identifiesCompiler(line) {
 		if err := c.checkRecordedToolkit(); err != nil {
