@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/gogpu/gogpu/internal/text"
 )
 
 type certainty int
@@ -74,7 +76,7 @@ func describeMismatch(images []Image, target Target) string {
 		label string
 	}{{SASS, "SASS"}, {PTX, "PTX"}, {LTO, "LTO-IR"}} {
 		if found := sortedArchs(images, form.kind); len(found) > 0 {
-			holdings = append(holdings, form.label+" for "+joinWords(found))
+			holdings = append(holdings, form.label+" for "+text.And(found))
 		}
 	}
 	if len(holdings) == 0 {
@@ -117,20 +119,4 @@ func nearMiss(images []Image, target Target) string {
 		return "its lowest image is for " + lowest.String()
 	}
 	return ""
-}
-
-// joinWords lists items as prose does: "a, b and c".
-func joinWords[T fmt.Stringer](items []T) string {
-	var text strings.Builder
-	for i, item := range items {
-		switch {
-		case i == 0:
-		case i == len(items)-1:
-			text.WriteString(" and ")
-		default:
-			text.WriteString(", ")
-		}
-		text.WriteString(item.String())
-	}
-	return text.String()
 }

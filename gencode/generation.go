@@ -21,12 +21,15 @@ type Generation struct {
 	// FirstCUDA is the first toolkit that builds it, whose driver is its first.
 	FirstCUDA Version
 
+	// FirstISA is the oldest PTX version that may name it as its target.
+	FirstISA Version
+
 	// These are zero while it is current.
 	lastToolkit, lastDriverCUDA Version
 
-	firstSpecific, firstFamily, firstISA Version
-	isolated                             bool
-	isolatedUntil                        Version
+	firstSpecific, firstFamily Version
+	isolated                   bool
+	isolatedUntil              Version
 }
 
 var generations = sync.OnceValue(func() []Generation {
@@ -40,7 +43,7 @@ var generations = sync.OnceValue(func() []Generation {
 			lastDriverCUDA: cell(row[4], ParseVersion),
 			firstSpecific:  cell(row[5], ParseVersion),
 			firstFamily:    cell(row[6], ParseVersion),
-			firstISA:       cell(row[8], ParseVersion),
+			FirstISA:       cell(row[8], ParseVersion),
 			isolated:       row[7] != "",
 		}
 		if row[7] != "always" {

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/gogpu/gogpu/internal/text"
 )
 
 // A RefusalError says why a toolkit cannot serve a fleet.
@@ -59,7 +61,7 @@ func (e *RefusalError) describeAlternatives() string {
 	case 1:
 		return fmt.Sprintf("CUDA %s serves %s", versions[0], fleet)
 	case 2, 3:
-		return fmt.Sprintf("CUDA %s serve %s", joinWords(versions), fleet)
+		return fmt.Sprintf("CUDA %s serve %s", text.And(versions), fleet)
 	default:
 		return fmt.Sprintf("CUDA %s to %s serve %s", versions[0], versions[len(versions)-1], fleet)
 	}

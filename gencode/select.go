@@ -168,11 +168,6 @@ func judgeImage(image Image, target Target) Selection {
 }
 
 func judgeJIT(image Image, target Target, needs Version) Selection {
-	// People lower .version by hand to get round error 222.
-	if first := image.Arch.Capability.Generation().firstISA; image.ISA.Before(first) {
-		return Selection{Fit: Fails, Code: InvalidPTX, Fix: buildFor(target),
-			Reason: fmt.Sprintf("its %s PTX states version %s, and that target needs %s or later", image, image.ISA, first)}
-	}
 	selection := Selection{Fit: JIT, NeedsCUDA: needs,
 		Reason: fmt.Sprintf("it has no SASS for %s, so the driver compiles the %s PTX at first use", target.Arch.Capability, image)}
 	if target.DriverCUDA().IsZero() {

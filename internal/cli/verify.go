@@ -57,7 +57,7 @@ file is unreadable or holds no device code.`,
 
 func (f *verifyFlags) run(cmd *cobra.Command, paths []string) (err error) {
 	request := f.request
-	f.fleet.Search.Explicit = configFlag(cmd)
+	f.fleet.Search = configSearch(cmd)
 	if request.Fleet, err = fleet.Load(cmd.Context(), f.fleet); err != nil {
 		return err
 	}

@@ -123,13 +123,26 @@ func (m *Module) Validate(entry int) error {
 	switch {
 	case err != nil || e.opaque():
 		return err
-	case code.image.Arch.Capability != e.Arch.Capability,
-		code.image.Arch.Variant == gencode.Specific && e.Arch.Variant != gencode.Specific,
-		code.image.Arch.Variant == gencode.Family && e.Arch.Variant == gencode.Plain && e.Kind == gencode.PTX:
+	case !e.mayHold(code.image.Arch):
 		return m.content.errorf(int64(e.payloadAt), "damaged: the header of an entry says %s, and its payload is %s", e.Image, code.image)
 	case e.ISA.Before(code.image.ISA):
 		return m.content.errorf(int64(e.payloadAt), "damaged: the header of an entry says PTX %s, and its payload is PTX %s", e.ISA, code.image.ISA)
 	default:
 		return nil
+	}
+}
+
+// mayHold reports whether a payload for an architecture runs wherever the entry's header says.
+func (e Entry) mayHold(arch gencode.Arch) bool {
+	switch {
+	case arch.Variant == gencode.Specific:
+		return arch == e.Arch
+	case e.Kind != gencode.PTX:
+		return arch.Capability == e.Arch.Capability
+	case arch.Variant == gencode.Family && e.Arch.Variant == gencode.Plain:
+		return false
+	default:
+		// nvcc files a .ptx input under whichever later architecture it is asked for.
+		return arch.Capability <= e.Arch.Capability
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"io"
 	"strings"
 
+	"github.com/gogpu/gogpu/internal/text"
 	"github.com/gogpu/gogpu/internal/verify"
 )
 
@@ -27,11 +28,11 @@ func annotate(w io.Writer, level, path string, lines ...string) {
 	escapeData := strings.NewReplacer("%", "%25", "\r", "%0D", "\n", "%0A").Replace
 	properties := "title=gogpu verify"
 	if path != "" {
-		properties = "file=" + strings.NewReplacer(":", "%3A", ",", "%2C").Replace(escapeData(inert(path))) + "," + properties
+		properties = "file=" + strings.NewReplacer(":", "%3A", ",", "%2C").Replace(escapeData(text.PrintableLine(path))) + "," + properties
 	}
 	message := make([]string, len(lines))
 	for i, line := range lines {
-		message[i] = inert(line)
+		message[i] = text.PrintableLine(line)
 	}
 	fmt.Fprintf(w, "::%s %s::%s\n", level, properties, escapeData(strings.Join(message, "\n")))
 }

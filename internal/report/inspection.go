@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/gogpu/gogpu/gencode"
+	"github.com/gogpu/gogpu/internal/text"
 	"github.com/gogpu/gogpu/internal/verify"
 )
 
@@ -61,7 +62,7 @@ func InspectionsMarkdown(out, messages io.Writer, inspections []*verify.Inspecti
 
 // markdown escapes what could be taken for markup. An underscore inside a word is none.
 func markdown(s string) string {
-	s = inert(s)
+	s = text.PrintableLine(s)
 	var out strings.Builder
 	for i, r := range s {
 		inWord := i > 0 && isAlphanumeric(s[i-1]) && i+1 < len(s) && isAlphanumeric(s[i+1])
@@ -114,7 +115,7 @@ func shareRows(inspection *verify.Inspection) [][]cell {
 	for _, share := range inspection.Shares {
 		kind := strings.TrimSpace(kindName(share.Image.Kind) + " " + versionText(share.ISA))
 		rows = append(rows, cells(share.Image.String(), kind, strconv.Itoa(share.Count),
-			size(share.Bytes), size(share.UnpackedBytes), listOrDash(compressionNames(share))))
+			text.Size(share.Bytes), text.Size(share.UnpackedBytes), listOrDash(compressionNames(share))))
 	}
 	return rows
 }
@@ -129,17 +130,6 @@ func compressionNames(share verify.Share) []string {
 		names = append(names, string(compression))
 	}
 	return names
-}
-
-func size(bytes int64) string {
-	switch {
-	case bytes >= 1e6:
-		return fmt.Sprintf("%.1f MB", float64(bytes)/1e6)
-	case bytes >= 1e3:
-		return fmt.Sprintf("%.1f kB", float64(bytes)/1e3)
-	default:
-		return fmt.Sprintf("%d B", bytes)
-	}
 }
 
 func generationRows(inspection *verify.Inspection) [][]cell {

@@ -4,6 +4,7 @@ import (
 	"io"
 
 	"github.com/gogpu/gogpu/internal/fatbin"
+	"github.com/gogpu/gogpu/internal/text"
 	"github.com/gogpu/gogpu/internal/verify"
 )
 
@@ -64,5 +65,5 @@ func InspectionsJSON(out, messages io.Writer, inspections []*verify.Inspection) 
 		document.Files = append(document.Files, file)
 		printError(messages, i.Err)
 	}
-	return printJSON(out, document)
+	return text.WriteJSON(out, document)
 }

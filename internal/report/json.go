@@ -1,14 +1,13 @@
 package report
 
 import (
-	"bytes"
-	"encoding/json"
 	"io"
 	"slices"
 	"strings"
 
 	"github.com/gogpu/gogpu/gencode"
 	"github.com/gogpu/gogpu/internal/load"
+	"github.com/gogpu/gogpu/internal/text"
 	"github.com/gogpu/gogpu/internal/verify"
 )
 
@@ -92,20 +91,7 @@ func (s Style) JSON(out, messages io.Writer, report *verify.Report) error {
 		document.Warnings = append(document.Warnings, result.Warnings...)
 		printError(messages, result.Err)
 	}
-	return printJSON(out, document)
-}
-
-func printJSON[T reportJSON | inspectionsJSON](w io.Writer, document T) error {
-	var buffer bytes.Buffer
-	encoder := json.NewEncoder(&buffer)
-	encoder.SetEscapeHTML(false)
-	encoder.SetIndent("", "  ")
-	if err := encoder.Encode(document); err != nil {
-		return err
-	}
-	// The same text to a JSON reader, and no command to a CI runner.
-	_, err := w.Write(bytes.ReplaceAll(buffer.Bytes(), []byte("##"), []byte(`#\u0023`)))
-	return err
+	return text.WriteJSON(out, document)
 }
 
 func errorText(err error) string {

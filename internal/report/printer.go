@@ -14,18 +14,8 @@ import (
 	"github.com/gogpu/gogpu/internal/text"
 )
 
-// inert escapes a line so that neither a terminal nor a CI runner acts on it.
-// Runners obey "::" at the start of a line, and "##[" or "##vso[" anywhere.
-func inert(line string) string {
-	line = strings.NewReplacer("##[", `##\x5b`, "##vso[", `##vso\x5b`).Replace(text.Printable(line))
-	if strings.HasPrefix(strings.TrimSpace(line), "::") {
-		return strings.Replace(line, ":", `\x3a`, 1)
-	}
-	return line
-}
-
 func printLine(w io.Writer, format string, args ...any) {
-	fmt.Fprintln(w, inert(fmt.Sprintf(format, args...)))
+	fmt.Fprintln(w, text.PrintableLine(fmt.Sprintf(format, args...)))
 }
 
 // A colour is the parameter of an ANSI escape sequence.
@@ -62,7 +52,7 @@ func printTable(w io.Writer, rows [][]cell) {
 	widths := make([]int, len(rows[0]))
 	for _, row := range rows {
 		for i := range row {
-			row[i].text = inert(row[i].text)
+			row[i].text = text.PrintableLine(row[i].text)
 			widths[i] = max(widths[i], utf8.RuneCountInString(row[i].text))
 		}
 	}

@@ -41,6 +41,7 @@ func (p problem) print(w io.Writer) {
 	}
 }
 
+// printWarnings keeps each to one line, since they hold names from files.
 func printWarnings(w io.Writer, warnings []string) {
 	for _, warning := range warnings {
 		printLine(w, "gogpu: warning: %s", warning)

@@ -45,15 +45,29 @@ func (t *trial) fits(link *module) bool { return t.selected(link).picked >= 0 }
 // linkArch returns the architecture of the image that the target takes from a link that fits.
 func (t *trial) linkArch(link *module) gencode.Arch { return link.images[t.selected(link).picked].Arch }
 
+// took reports whether nvlink takes an input into a link that fits.
 func (t *trial) took(link, input *module) bool {
 	arch := t.linkArch(link)
-	if gencode.Linkable(input.images, arch) {
+	if gencode.Linkable(input.images, arch) && (arch.Variant == gencode.Specific || !input.isSpecificFor(arch)) {
 		return true
 	}
-	// A newer linker takes more, as the driver of its release does: desktop SASS for Orin.
-	// Damage is reported when the link is validated.
+	// The rest depends on the linker's release. Damage is reported when the link is validated.
 	linker, _ := link.Toolkit(t.selected(link).picked)
-	return gencode.Select(input.images, gencode.Target{Arch: arch, CUDA: linker}).Fit == gencode.Compatible
+	choice := gencode.Select(input.images, gencode.Target{Arch: arch, CUDA: linker})
+	switch choice.Fit {
+	case gencode.Compatible: // desktop SASS for Orin
+		return true
+	case gencode.Native: // "a" SASS for the plain or the family architecture
+		return linker.Before(gencode.Version{Major: 13, Minor: 1})
+	default:
+		return false
+	}
+}
+
+// isSpecificFor reports whether "a" code is all that the module has for an architecture.
+func (m *module) isSpecificFor(arch gencode.Arch) bool {
+	general := filter(m.images, func(image gencode.Image) bool { return image.Arch.Variant != gencode.Specific })
+	return gencode.Linkable(m.images, arch) && !gencode.Linkable(general, arch)
 }
 
 // linksOf returns the outputs that fit the target, and that an input may have
@@ -110,6 +124,10 @@ func (t *trial) throughLinks(input *module, links []*module) outcome {
 	if len(missed) == 0 {
 		result := t.selected(links[0])
 		result.picked = -1
+		if arch := t.linkArch(links[0]); result.status == Compatible && input.isSpecificFor(arch) {
+			result.status, result.fix = Unsure, fmt.Sprintf("pass %s to both the compiles and the device link", gencodeFlag(t.target.Arch))
+			result.reason = fmt.Sprintf("the device link put code for %s alone into its %s image, which %s would pick", arch.Capability, arch, t.target.Arch.Capability)
+		}
 		return result
 	}
 	arch := t.linkArch(missed[0])

@@ -1,8 +1,10 @@
 package verify_test
 
 import (
+	"slices"
 	"testing"
 
+	"github.com/gogpu/gogpu/internal/fatbin"
 	"github.com/gogpu/gogpu/internal/testenv"
 	"github.com/gogpu/gogpu/internal/verify"
 )
@@ -17,6 +19,7 @@ const (
 func TestDeviceLinks(t *testing.T) {
 	t.Parallel()
 	w := newWorkshop(t, "12.9")
+	newer := workshop{t, w.dir, testenv.NVCC(t, "13.2")}
 	w.write("empty.cpp", "int main() {}")
 	w.write("helper.cu", "__device__ int helper(int x) { return x + 1; }")
 	w.build("empty.o", "-c empty.cpp")
@@ -24,6 +27,7 @@ func TestDeviceLinks(t *testing.T) {
 	w.build("which86.o", sass86+"-dc which.cu")
 	w.build("other80.o", sass80+"-dc other.cu")
 	w.build("other90.o", sass90+"-dc other.cu")
+	w.build("which80p.o", ptx80+"-Xcompiler -fPIC -dc which.cu")
 	w.build("helper.o", sass90+"-dc helper.cu")
 
 	t.Run("an input that the link left out", func(t *testing.T) {
@@ -39,12 +43,18 @@ func TestDeviceLinks(t *testing.T) {
 		expectation{verify.Partial, 500, "sm_80"}.check(t, program, "A10 580")
 	})
 	t.Run("desktop code that CUDA 13.2 links for Orin", func(t *testing.T) {
-		newer := workshop{t, w.dir, testenv.NVCC(t, "13.2")}
 		expectation{verify.Native, 0, "sm_87"}.check(t, newer.build("orin", "-arch=sm_87 empty.o other80.o"), "8.7")
 	})
+	t.Run("specific code in a plain link", func(t *testing.T) {
+		w.build("other100a.o", "-gencode=arch=compute_100a,code=sm_100a -dc other.cu")
+		const link = "-arch=sm_100 empty.o which80p.o other100a.o"
+		taken := w.build("taken", link)
+		expectation{verify.Native, 0, "sm_100"}.check(t, taken, "B200 580")
+		expectation{verify.Unsure, 0, "sm_100"}.check(t, taken, "B300 580")
+		expectation{verify.Partial, 500, "sm_100"}.check(t, newer.build("left-out", link), "B200 580")
+	})
 	t.Run("a library without its device link", func(t *testing.T) {
-		w.build("pic.o", ptx80+"-Xcompiler -fPIC -dc which.cu")
-		expectation{verify.Unsure, 0, "compute_80"}.check(t, w.build("unlinked.so", "--no-device-link -shared pic.o"), "H100 580")
+		expectation{verify.Unsure, 0, "compute_80"}.check(t, w.build("unlinked.so", "--no-device-link -shared which80p.o"), "H100 580")
 	})
 	t.Run("device functions that no kernel calls", func(t *testing.T) {
 		expectation{verify.Native, 0, ""}.check(t, w.build("unused", sass90+"empty.o helper.o"), "H100 580")
@@ -82,7 +92,12 @@ func TestBeforeDeviceLink(t *testing.T) {
 func TestDeviceRuntimeIsNotJudged(t *testing.T) {
 	t.Parallel()
 	for toolkit, flags := range map[string]string{"12.4": "", "12.9": "-rdc=true "} {
-		program := newWorkshop(t, toolkit).build("app", flags+ptx80+"main.cu which.cu")
+		w := newWorkshop(t, toolkit)
+		w.write("empty.cpp", "int main() {}")
+		program := w.build("app", flags+ptx80+"empty.cpp which.cu")
+		if !slices.ContainsFunc(open(t, program).Modules, func(m *fatbin.Module) bool { return len(m.Entries) > 1 }) {
+			t.Fatalf("CUDA %s linked no device runtime", toolkit)
+		}
 		expectation{verify.JIT, 0, "compute_80"}.check(t, program, "H100 580")
 		if got := judge(t, program, "T4 580", verify.Options{}); got.Modules != 1 || got.Targets[0].Status != verify.Fails {
 			t.Errorf("CUDA %s: %d modules, %s on a T4", toolkit, got.Modules, got.Targets[0].Status)

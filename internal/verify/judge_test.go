@@ -33,6 +33,20 @@ func TestDriversAndGPUs(t *testing.T) {
 	}
 }
 
+func TestPTXWithALoweredVersion(t *testing.T) {
+	lowered := func(version string) string {
+		return write(t, "k.ptx", bytes.Replace(recorded("cuda12.9-bare-compute_75.ptx"), []byte(".version 8.8"), []byte(".version "+version), 1))
+	}
+	expectation{verify.JIT, 0, "compute_75"}.check(t, lowered("6.3"), "H100 535")
+	expectation{verify.Fails, 218, "compute_75"}.check(t, lowered("6.2"), "H100 535")
+}
+
+func TestPTXUnderAHigherArchitecture(t *testing.T) {
+	w := newWorkshop(t, "12.9")
+	w.write("k.ptx", "// fatbinary drops this line.\n.version 6.3\n.target sm_75\n.address_size 64\n.visible .entry k() { ret; }\n")
+	expectation{verify.JIT, 0, "compute_80"}.check(t, w.build("k.fatbin", ptx80+"-fatbin k.ptx"), "H100 535")
+}
+
 func TestRuntimeWithoutALibraryName(t *testing.T) {
 	t.Parallel()
 	object := newWorkshop(t, "12.9").build("which.o", sass80+"-c which.cu")

@@ -48,6 +48,14 @@ func (t *trial) findObstacles() error {
 	if verdict, starts := gencode.CheckRuntime(t.runtimeVersion(), t.target); !starts {
 		t.obstacles = append(t.obstacles, outcomeOf(verdict))
 	}
+	if t.file.Format == fatbin.PTX && t.outcomes[0].status == JIT && t.target.Via != gencode.GPGPUSim {
+		// People lower .version by hand to get round error 222. In a fatbin, the header need not name the .target.
+		ptx := t.modules[0].images[0]
+		if first := ptx.Arch.Capability.Generation().FirstISA; ptx.ISA.Before(first) {
+			t.obstacles = append(t.obstacles, outcome{status: Fails, code: gencode.InvalidPTX, fix: "lower its .target too, or compile it with an older toolkit",
+				reason: fmt.Sprintf("its .version is %s, and .target %s needs %s or later", ptx.ISA, ptx.Arch, first)})
+		}
+	}
 	if t.lacksDeviceLink {
 		t.obstacles = append(t.obstacles, outcome{status: Unsure, fix: "link it with nvcc, or add the output of nvcc -dlink",
 			reason: "it has relocatable code that was never device-linked, so it loads only if the program defines its " + linkedBinarySymbol + "* symbols"})

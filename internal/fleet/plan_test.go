@@ -1,0 +1,30 @@
+package fleet
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/gogpu/gogpu/detect"
+	"github.com/gogpu/gogpu/gencode"
+)
+
+func TestRefusalNamesTheLineToChange(t *testing.T) {
+	for _, test := range []struct{ toolkit, source, fix string }{
+		{"13.0", "driver = '535'\n[[target]]\ngpu = 'T4'\n[[target]]\ngpu = 'V100'",
+			`set toolkit = "12.9" under [build] ("gogpu toolkit install 12.9" gets it), or raise the driver (gpu.toml:1) and remove "V100" (gpu.toml:5)`},
+		{"12.9", "driver = '590'\n[[target]]\ngpu = 'V100'", `declare the driver that "V100" really runs (gpu.toml:1)`},
+		{"12.9", "driver = '570'\n[[target]]\ngpu = '100f'", "raise the driver (gpu.toml:1)"},
+		{"13.0", "[[target]]\ngpu = 'K80'\n[[target]]\ngpu = '100a'",
+			`build parts of the fleet with different toolkits (GOGPU_TARGETS picks the part), or remove "K80" (gpu.toml:2)`},
+	} {
+		dir := t.TempDir()
+		t.Chdir(dir)
+		f := fleetOn(t, detect.Machine{}, configIn(t, dir, test.source), Options{})
+		releases := gencode.Releases()
+		release := releases[slices.IndexFunc(releases, func(r gencode.Release) bool { return r.Version.String() == test.toolkit })]
+		if _, err := f.Plan(f.Whole(), release.Toolkit(), nil); err == nil || !strings.HasSuffix(err.Error(), "\n  fix: "+test.fix) {
+			t.Errorf("%q with CUDA %s: %v", test.source, test.toolkit, err)
+		}
+	}
+}
