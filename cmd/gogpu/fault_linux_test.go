@@ -208,7 +208,8 @@ func testFailureWithThreads(t *testing.T, gogpu string) {
 
 	s.check(os.WriteFile(s.path("k.cu"), []byte("#error stop"), 0o666))
 	cmd = s.start("other.fatbin", "GOGPU_NVCC="+testenv.NVCC(t, "12.9"), "GOGPU_VERBOSE=1")
-	if got := endingOf(cmd); got != "exit status 1" || !strings.Contains(fmt.Sprint(cmd.Stderr), "--threads=2") {
+	if got := endingOf(cmd); got != "exit status 1" || !strings.Contains(fmt.Sprint(cmd.Stderr), "--threads=2") ||
+		strings.Count(fmt.Sprint(cmd.Stderr), "error: #error stop") != 1 {
 		t.Errorf("after #error gogpu ended with %s\n%s", got, cmd.Stderr)
 	}
 }

@@ -50,15 +50,6 @@ func (c *call) compile(ctx context.Context, s step, threads int) error {
 		return c.printDependencies(ctx, s)
 	}
 	err := c.runNVCC(ctx, s.line, threads)
-	if exit, ok := errors.AsType[Exit](err); ok && threads > 1 {
-		if strings.Contains(exit.Stderr, "_dlink.reg.c") {
-			c.say("note: nvcc's parallel device links raced for one file; trying again with one thread")
-			err = c.runNVCC(ctx, s.line, 1)
-		} else {
-			exit.Status = serialStatus(exit, s.line.Phase())
-			err = exit
-		}
-	}
 	if err != nil || s.line.WritesNoCode() {
 		return err
 	}
@@ -68,24 +59,6 @@ func (c *call) compile(ctx context.Context, s step, threads int) error {
 		}
 	}
 	return nil
-}
-
-// serialStatus returns the status that nvcc gives without --threads, with which
-// every failure is 255. Alone it passes on the status of the tool that failed.
-func serialStatus(exit Exit, phase cmdline.Phase) int {
-	frontEnd := strings.Contains(exit.Stderr, "detected in the compilation of")
-	switch {
-	case exit.Status != 255:
-		return exit.Status
-	case frontEnd && phase >= cmdline.Compile:
-		// cudafe++, which runs first where there is host code.
-		return 2
-	case frontEnd || strings.Contains(exit.Stderr, "error: "):
-		// cicc, or the host's tools. ptxas and nvlink write "error   : ".
-		return 1
-	default:
-		return exit.Status
-	}
 }
 
 func (c *call) printDependencies(ctx context.Context, s step) error {
@@ -98,12 +71,28 @@ func (c *call) printDependencies(ctx context.Context, s step) error {
 	return errors.Join(err, writeErr)
 }
 
+// failedWithThreads is the status with which a parallel nvcc ends every failure.
+const failedWithThreads = 255
+
+// runNVCC repeats a parallel run that fails with one thread. That gives each
+// error once and nvcc's usual status, and gets round failures that only threads
+// cause: too little memory, or device links that race for one file.
 func (c *call) runNVCC(ctx context.Context, line cmdline.Line, threads int) error {
 	launch, err := c.launch(line, threads)
 	if err != nil {
 		return err
 	}
-	return c.run(ctx, launch)
+	if threads == 1 {
+		return c.run(ctx, launch)
+	}
+	var held bytes.Buffer
+	launch.messages = &held
+	err = c.run(ctx, launch)
+	if exit, ok := errors.AsType[Exit](err); ok && exit.Status == failedWithThreads {
+		return c.runNVCC(ctx, line, 1)
+	}
+	_, _ = held.WriteTo(c.Stderr)
+	return err
 }
 
 // render turns a line into a process that runs nvcc.

@@ -1,9 +1,11 @@
 package wrap
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"slices"
@@ -37,6 +39,9 @@ type process struct {
 	path string
 	args []string
 	env  []string // beside this process's
+
+	// messages takes what would go to stderr, unless it is nil.
+	messages io.Writer
 }
 
 // killDelay is how long a program may take to obey a signal.
@@ -59,7 +64,7 @@ func (c *call) run(ctx context.Context, p process) error {
 		c.guard.Halt()
 		return err
 	}
-	tap, err := newTap(cmd, c.Stdout, c.Stderr)
+	tap, err := newTap(cmd, c.Stdout, c.Stderr, cmp.Or(p.messages, c.Stderr))
 	if err != nil {
 		return err
 	}

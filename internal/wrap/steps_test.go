@@ -99,24 +99,6 @@ func TestFlagsForEachPhase(t *testing.T) {
 }
 
 // The statuses are those of nvcc 13.2 without --threads.
-func TestSerialStatus(t *testing.T) {
-	for _, test := range []struct {
-		stderr string
-		phase  cmdline.Phase
-		want   int
-	}{
-		{`1 error detected in the compilation of "k.cu".`, cmdline.Compile, 2},
-		{`1 error detected in the compilation of "k.cu".`, cmdline.Fatbin, 1},
-		{"k.cu:1:10: fatal error: none.h: No such file or directory", cmdline.Compile, 1},
-		{"collect2: error: ld returned 1 exit status", cmdline.Link, 1},
-		{"ptxas k.ptx, line 21; error   : Instruction 'wgmma.fence' not supported on .target 'sm_80'", cmdline.Compile, 255},
-	} {
-		if got := serialStatus(Exit{Status: 255, Stderr: test.stderr}, test.phase); got != test.want {
-			t.Errorf("%s: status %d, want %d", test.stderr, got, test.want)
-		}
-	}
-}
-
 func TestOtherArgumentsReachNVCCUnchangedAndInOrder(t *testing.T) {
 	jobs := []Job{jobFor(t, "12.9", ""), jobFor(t, "13.2", "caller_archs = 'replace'\noptimize = 'size'"), jobFor(t, "12.9", "caller_archs = 'keep'")}
 	value := rapid.OneOf(rapid.SampledFrom([]string{"-arch=sm_52", "-gencode", "-c", "-o", "--threads", "--version", ""}), rapid.String())

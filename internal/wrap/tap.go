@@ -32,7 +32,8 @@ type tap struct {
 	head, tail []byte
 }
 
-func newTap(cmd *exec.Cmd, stdout, stderr io.Writer) (*tap, error) {
+// newTap connects cmd as if to stdout and stderr, and passes the latter on to messages.
+func newTap(cmd *exec.Cmd, stdout, stderr, messages io.Writer) (*tap, error) {
 	outlet, inlet, err := openChannel(stderr)
 	if err != nil {
 		return nil, fmt.Errorf("cannot connect to the compiler's output: %w", err)
@@ -43,7 +44,7 @@ func newTap(cmd *exec.Cmd, stdout, stderr io.Writer) (*tap, error) {
 		cmd.Stdout = inlet
 	}
 	t := &tap{inlet: inlet, outlet: outlet, done: make(chan struct{})}
-	go t.pump(stderr)
+	go t.pump(messages)
 	return t, nil
 }
 
