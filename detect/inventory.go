@@ -1,6 +1,7 @@
 package detect
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -46,7 +47,12 @@ func (p Problem) String() string {
 	return fmt.Sprintf("%s: %s\n  fix: %s", where, p.Reason, p.Fix)
 }
 
-const smiQuery = "nvidia-smi --query-gpu=name,compute_cap,driver_version --format=csv"
+const (
+	smiQuery = "nvidia-smi --query-gpu=name,compute_cap,driver_version --format=csv"
+
+	// querySMI is the fix for most problems.
+	querySMI = "import the output of `" + smiQuery + "` from there"
+)
 
 // ReadInventory reads the output of nvidia-smi (CSV, -L or the table), of
 // kubectl get nodes -o json or of Slurm's sinfo, or an architecture list. The
@@ -105,8 +111,10 @@ func (t *tally) lookupGPU(name string) (gencode.GPU, error) {
 	found, ok := t.lookups[name]
 	if !ok {
 		found.gpu, found.err = gencode.LookupGPU(name)
-		if whole, ok := wholeModelOf(name); ok {
-			found = lookup{gpu: whole}
+		if start, isCut := strings.CutSuffix(name, "..."); isCut {
+			if gpu, ok := identifyCutName(start); ok {
+				found = lookup{gpu: gpu}
+			}
 		}
 		t.lookups[name] = found
 	}
@@ -116,27 +124,6 @@ func (t *tally) lookupGPU(name string) (gencode.GPU, error) {
 func (t *tally) isKnown(name string) bool {
 	_, err := t.lookupGPU(name)
 	return err == nil
-}
-
-// wholeModelOf identifies a name that was cut short after its model, such as
-// "Tesla V100-SXM2...", unless a longer model of another capability begins alike.
-func wholeModelOf(name string) (gencode.GPU, bool) {
-	start, cut := strings.CutSuffix(name, "...")
-	if !cut {
-		return gencode.GPU{}, false
-	}
-	gpu, err := gencode.LookupGPU(start[:strings.LastIndexAny(start, " -")+1])
-	if err != nil {
-		return gencode.GPU{}, false
-	}
-	for _, generation := range gencode.Generations() {
-		for _, other := range gencode.KnownGPUs(generation.Capability) {
-			if other.Capability != gpu.Capability && strings.HasPrefix(other.Name, gpu.Name+" ") {
-				return gencode.GPU{}, false
-			}
-		}
-	}
-	return gpu, true
 }
 
 // add records a GPU. A reported capability outranks the catalogue's.
@@ -151,10 +138,11 @@ func (t *tally) add(where string, seen report) {
 	gpu, err := t.lookupGPU(seen.name)
 	switch hasArch := seen.arch.Capability != 0; {
 	case err == nil && (!hasArch || gpu.Capability == seen.arch.Capability):
-		target.Name, target.Model, target.Arch.Capability = gpu.Name, gpu.Name, gpu.Capability
+		target.Arch.Capability = gpu.Capability
+		target.Name, target.Model = cmp.Or(gpu.Name, target.Arch.String()), gpu.Name
 	case !hasArch:
 		reason, _, _ := strings.Cut(err.Error(), "\n")
-		t.unidentified.add(where, reason, "import the output of `"+smiQuery+"` from there (before driver 510, leave out compute_cap)")
+		t.unidentified.add(where, reason, querySMI+" (before driver 510, leave out compute_cap)")
 		return
 	case seen.name == "":
 		target.Name = seen.arch.String()

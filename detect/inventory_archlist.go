@@ -13,9 +13,9 @@ import (
 )
 
 // archAssignment matches what precedes a list where it is set: in a shell, a
-// Dockerfile, a CMake file, a CMake cache or a Spack spec.
+// Dockerfile, a CMake file, command or cache, or a Spack spec.
 var archAssignment = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?i)^((export|env|arg|set)\b[\s(]*|-D\s*)?\w*(CUDA_ARCH\w*|CUDAARCHS)(:\w+)?[\s=]+`)
+	return regexp.MustCompile(`(?i)^((export|env|arg|set)\b[\s(]*|set_\w+\s*\(.*\s|(.*\s)?-D\s*)?\w*(CUDA_ARCH\w*|CUDAARCHS)(:\w+)?[\s=]+`)
 })
 
 // ParseArchList reads an architecture list of CMake ("80-real;90") or of
@@ -23,8 +23,9 @@ var archAssignment = sync.OnceValue(func() *regexp.Regexp {
 // returns each architecture once, in the order given.
 func ParseArchList(text string) ([]gencode.Arch, error) {
 	list := archAssignment().ReplaceAllString(strings.TrimSpace(text), "")
-	list, _, _ = strings.Cut(list, " CACHE ")
-	list, _, _ = strings.Cut(list, "#")
+	for _, end := range []string{" CACHE ", "#", " -D", " -G", " -S", " -B", " ."} {
+		list, _, _ = strings.Cut(list, end)
+	}
 	isSeparator := func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(`;,"'[]()\`, r) }
 	var archs []gencode.Arch
 	for word := range strings.FieldsFuncSeq(list, isSeparator) {

@@ -83,7 +83,7 @@ func (r *inventoryReader) readUnderHeader(line inventoryLine) bool {
 		}
 		r.addUnread(line)
 	case seen.name == "" && archErr != nil:
-		r.unidentified.add(line.where, "the row has neither a GPU's name nor its compute capability", "import the output of `"+smiQuery+"` from there")
+		r.unidentified.add(line.where, "the row has neither a GPU's name nor its compute capability", querySMI)
 	default:
 		seen.arch, seen.driver = arch, driver
 		r.add(line.where, seen)

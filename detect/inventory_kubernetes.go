@@ -19,7 +19,7 @@ type kubeObject struct {
 		Labels map[string]string
 	}
 	Status struct {
-		Capacity map[string]string
+		Capacity, Allocatable map[string]json.RawMessage // quantities are strings or numbers
 	}
 }
 
@@ -109,9 +109,12 @@ func joinLabels(labels map[string]string, keys ...string) string {
 }
 
 func (node kubeObject) hasNVIDIAGPU() bool {
-	for resource, count := range node.Status.Capacity {
-		if (strings.HasPrefix(resource, "nvidia.com/gpu") || strings.HasPrefix(resource, "nvidia.com/mig")) && count != "0" {
-			return true
+	for _, resources := range []map[string]json.RawMessage{node.Status.Capacity, node.Status.Allocatable} {
+		for resource, count := range resources {
+			isGPU := strings.HasPrefix(resource, "nvidia.com/gpu") || strings.HasPrefix(resource, "nvidia.com/mig")
+			if isGPU && strings.Trim(string(count), `"`) != "0" {
+				return true
+			}
 		}
 	}
 	for key, value := range node.Metadata.Labels {

@@ -50,13 +50,16 @@ var patterns = sync.OnceValue(func() linePatterns {
 		prompt: anyOf(
 			`^(\(\S+\) )?(\S*[$#%>❯]|\[?[\w.-]+@[\w.-]+[^$#%>|,]*[$#%>]|PS [^>]*>)(\s|$)`,
 			`^[A-Z]:\\[^>]*>`, `^➜`),
-		hostPrefix: anyOf(`^([\w.,\[\]-]+):(\s+|$)`),
-		heading:    anyOf(`^[\w.,\[\]-]+( \(\d+\))?$`, `^[=*-]{2,}>? *\w[\w./-]* *<?[=*-]*$`),
+		hostPrefix: anyOf(
+			`^([\w.,\[\]-]+):(?:\s+|$)`,
+			`^([a-z][\w.-]*\d[\w.-]*)\s+((?:NVIDIA|Tesla|GeForce|Quadro|GPU) )`), // from a shell loop
+		heading: anyOf(`^[\w.,\[\]-]+( \(\d+\))?$`, `^[=*-]{2,}>? *\w[\w./-]* *<?[=*-]*$`),
 		decoration: anyOf(
 			`^[^\pL\d]*$`, "^```", `^sep=.$`, // rules, Markdown and spreadsheets
-			`^\w{3} \w{3} +\d+ \d+:\d+:\d+ .*\d{4}$`, // the date above a table
-			`^\S+ \| (CHANGED|SUCCESS) \| rc=0 >>$`,  // Ansible
-			`^\[\d+\] [\d:]+ \[SUCCESS\] `,           // pssh
+			`(?i)^set\s*\(\s*CMAKE_CUDA_ARCHITECTURES$`, // its list is on the next lines
+			`^\w{3} \w{3} +\d+ \d+:\d+:\d+ .*\d{4}$`,    // the date above a table
+			`^\S+ \| (CHANGED|SUCCESS) \| rc=0 >>$`,     // Ansible
+			`^\[\d+\] [\d:]+ \[SUCCESS\] `,              // pssh
 			`Permanently added|^Connection to \S+ closed\.$|infoROM is corrupted`),
 	}
 })
@@ -102,7 +105,7 @@ func (r *inventoryReader) finish() {
 	}
 	for _, table := range r.tables {
 		if !table.hasRows {
-			r.unread.add(table.where, "nvidia-smi's table lists no GPU", "import the output of `"+smiQuery+"` from there")
+			r.unread.add(table.where, "nvidia-smi's table lists no GPU", querySMI)
 		}
 	}
 }
@@ -133,7 +136,7 @@ func isTyped(text string) bool {
 func (r *inventoryReader) cutHost(text string, number int) inventoryLine {
 	line, name := inventoryLine{text: text, where: fmt.Sprint("line ", number)}, ""
 	if match := patterns().hostPrefix.FindStringSubmatch(text); match != nil {
-		name, line.text = match[1], text[len(match[0]):]
+		name, line.text = match[1]+match[2], match[3]+text[len(match[0]):]
 		line.where += " (" + name + ")"
 	}
 	if r.hosts[name] == nil {
@@ -156,7 +159,7 @@ func (r *inventoryReader) parseReportedDriver(where, text string) gencode.Driver
 	}
 	driver, err := gencode.ParseDriver(text)
 	if err != nil {
-		r.unread.add(where, err.Error(), "import the output of `"+smiQuery+"` from there")
+		r.unread.add(where, err.Error(), querySMI)
 	}
 	return driver
 }

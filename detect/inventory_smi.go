@@ -1,6 +1,7 @@
 package detect
 
 import (
+	"cmp"
 	"regexp"
 	"strings"
 	"sync"
@@ -8,7 +9,7 @@ import (
 	"github.com/gogpu/gogpu/gencode"
 )
 
-type smiPatternSet struct{ banner, driver, cuda, row, listed, migDevice *regexp.Regexp }
+type smiPatternSet struct{ banner, driver, cuda, row, listed, migDevice, cutNumber *regexp.Regexp }
 
 var smiPatterns = sync.OnceValue(func() smiPatternSet {
 	return smiPatternSet{
@@ -19,6 +20,7 @@ var smiPatterns = sync.OnceValue(func() smiPatternSet {
 		// Rows of processes have one cell, and those of MIG devices only numbers.
 		row:       regexp.MustCompile(`(?i)^\|\s*\d+\s+([^|]*?\pL[^|]*?)(?:\s+(On|Off|N/A|ERR!|WDDM|TCC|MCDM)\*?)?\s*\|[^|]*\|`),
 		listed:    regexp.MustCompile(`(?i)^GPU\s+\d+:\s+(.+?)(?:\s*\((?:UUID|S/N):.*)?$`),
+		cutNumber: regexp.MustCompile(`\b[GR]TX A?\d{3,}$`),
 		migDevice: regexp.MustCompile(`(?i)^MIG\s+\S+\s+Device\s+\d+:`),
 	}
 })
@@ -82,4 +84,27 @@ func (r *inventoryReader) readListed(line inventoryLine) bool {
 	r.add(line.where, report{name: match[1]})
 	r.isFromProgram = true
 	return true
+}
+
+// identifyCutName identifies a name that the table has cut short, if all that it
+// could be has one capability. The GPU has no name when the cut is in its number.
+func identifyCutName(start string) (gencode.GPU, bool) {
+	gpu, err := gencode.LookupGPU(start[:strings.LastIndexAny(start, " -")+1]) // "Tesla V100-SXM2"
+	begins := gpu.Name + " "
+	if err != nil { // "GeForce RTX 208"
+		if begins = smiPatterns().cutNumber.FindString(start); begins == "" {
+			return gpu, false
+		}
+	}
+	for _, generation := range gencode.Generations() {
+		for _, other := range gencode.KnownGPUs(generation.Capability) {
+			if !strings.Contains(" "+other.Name, " "+begins) {
+				continue
+			}
+			if gpu.Capability = cmp.Or(gpu.Capability, other.Capability); gpu.Capability != other.Capability {
+				return gpu, false
+			}
+		}
+	}
+	return gpu, gpu.Capability != 0
 }

@@ -110,7 +110,11 @@ func TestReadInventory(t *testing.T) {
 		{"Windows table", "| NVIDIA-SMI 560.94  Driver Version: 560.94 |\n" + row("NVIDIA GeForce RTX 3060  WDDM"), "RTX 3060 sm_86 560.94 windows"},
 		{"WSL table", "| NVIDIA-SMI 560.35.02  Driver Version: 560.94 |\n" + row("NVIDIA GeForce RTX 3060  On"), "RTX 3060 sm_86 560.94 windows"},
 		{"cut before the model", banner + row("NVIDIA GeForce ...  Off"), "? line 2"},
-		{"cut within the model", banner + row("NVIDIA RTX A400...  Off"), "? line 2"},
+		{"cut within a number of one capability", banner + row("GeForce RTX 208...  Off") + row("NVIDIA RTX A400...  Off"), "sm_75 sm_75 535.54.03; sm_86 sm_86 535.54.03"},
+		{"cut within a number of several", banner + row("NVIDIA RTX 6000...  Off") + row("GeForce RTX 20...  Off") + row("GeForce RTX 909...  Off"), "? line 2; ? line 3; ? line 4"},
+		{"hosts from a shell loop", "gpu01 " + t4Row + "gpu02 GPU 0: NVIDIA L4 (UUID: GPU-1)", t4 + "; L4 sm_89"},
+		{"node with a resource only", `{"metadata": {"name": "n"}, "status": {"capacity": {"cpu": 8}, "allocatable": {"nvidia.com/gpu": 1}}}`, "? node n"},
+		{"CMake list on several lines", "set(CMAKE_CUDA_ARCHITECTURES\n  70\n  86-real)", "sm_70 sm_70; sm_86 sm_86"},
 		{"cut before a word that matters", banner + row("GeForce GTX TITAN ...  Off"), "? line 2"},
 		{"lost GPU", banner + row("Tesla T4  On") + row("ERR!  On"), t4 + "; ? line 3"},
 		{"interleaved tables", "a: " + banner + "b: " + strings.ReplaceAll(banner, "535.54.03", "570.26") + "a: " + row("Tesla T4  On") + "b: " + row("NVIDIA L4  On"), t4 + "; L4 sm_89 570.26"},
@@ -155,17 +159,19 @@ func TestReadInventoryWithoutGPUs(t *testing.T) {
 
 func TestParseArchList(t *testing.T) {
 	for text, want := range map[string]string{
-		"80-real;90a-real;80-virtual;100f":                            "[sm_80 sm_90a sm_100f]",
-		"8.0 8.6;9.0a;12.0+PTX":                                       "[sm_80 sm_86 sm_90a sm_120]",
-		"Ampere;Volta+Tegra;Hopper+PTX":                               "[sm_80 sm_86 sm_72 sm_90]",
-		`set(CMAKE_CUDA_ARCHITECTURES 70 80 CACHE STRING "for GPUs")`: "[sm_70 sm_80]",
-		"CMAKE_CUDA_ARCHITECTURES:STRING=75":                          "[sm_75]",
-		"['sm_80', 'compute_90']":                                     "[sm_80 sm_90]",
-		"cuda_arch=80,90a":                                            "[sm_80 sm_90a]",
-		"all-major":                                                   "names no GPU",
-		"80;81":                                                       "no GPU has compute capability 8.1",
-		"${ARCHS}":                                                    "not a compute capability",
-		" ; ":                                                         "empty",
+		"80-real;90a-real;80-virtual;100f":                               "[sm_80 sm_90a sm_100f]",
+		"8.0 8.6;9.0a;12.0+PTX":                                          "[sm_80 sm_86 sm_90a sm_120]",
+		"Ampere;Volta+Tegra;Hopper+PTX":                                  "[sm_80 sm_86 sm_72 sm_90]",
+		`set(CMAKE_CUDA_ARCHITECTURES 70 80 CACHE STRING "for GPUs")`:    "[sm_70 sm_80]",
+		`cmake -B build -DCMAKE_CUDA_ARCHITECTURES="70;80" -DX=1 ..`:     "[sm_70 sm_80]",
+		`set_target_properties(a PROPERTIES CUDA_ARCHITECTURES "70;80")`: "[sm_70 sm_80]",
+		"CMAKE_CUDA_ARCHITECTURES:STRING=75":                             "[sm_75]",
+		"['sm_80', 'compute_90']":                                        "[sm_80 sm_90]",
+		"cuda_arch=80,90a":                                               "[sm_80 sm_90a]",
+		"all-major":                                                      "names no GPU",
+		"80;81":                                                          "no GPU has compute capability 8.1",
+		"${ARCHS}":                                                       "not a compute capability",
+		" ; ":                                                            "empty",
 	} {
 		if got := fmt.Sprint(ParseArchList(text)); !strings.Contains(got, want) {
 			t.Errorf("ParseArchList(%q) = %s, want %s", text, got, want)

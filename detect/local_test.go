@@ -2,8 +2,8 @@ package detect
 
 import (
 	"errors"
+	"fmt"
 	"slices"
-	"strings"
 	"testing"
 )
 
@@ -58,7 +58,6 @@ func TestChoose(t *testing.T) {
 }
 
 func TestMessagesOfSMIAreNeverGPUs(t *testing.T) {
-	fields := []string{"name", "compute_cap", "driver_version"}
 	for output, want := range map[string]State{
 		"Failed to initialize NVML: Driver/library version mismatch\nNVML library version: 535.104\n":          DriverBroken,
 		"Failed to initialize NVML: Unknown Error\n":                                                           DriverBroken,
@@ -69,7 +68,7 @@ func TestMessagesOfSMIAreNeverGPUs(t *testing.T) {
 		"No devices were found\n": NoGPU,
 	} {
 		for _, runErr := range []error{nil, errors.New("exit status 9")} {
-			if got := parseQuery(fields, output, runErr); got.State != want || len(got.GPUs) > 0 || got.Reason == "" {
+			if got := parseQuery(output, runErr); got.State != want || len(got.GPUs) > 0 || got.Reason == "" {
 				t.Errorf("%q (%v): got %+v, want %s", output, runErr, got.Machine, want)
 			}
 		}
@@ -78,9 +77,23 @@ func TestMessagesOfSMIAreNeverGPUs(t *testing.T) {
 
 func TestWarningsOfSMIDoNotHideGPUs(t *testing.T) {
 	output := "Tesla T4, 7.5, 535.54.03\r\nWARNING: infoROM is corrupted at gpu 0000:00:04.0\r\n"
-	got := parseQuery(strings.Fields("name compute_cap driver_version"), output, errors.New("exit status 14"))
+	got := parseQuery(output, errors.New("exit status 14"))
 	if want := []GPU{{Name: "Tesla T4", Capability: 75}}; got.State != Ready || !slices.Equal(got.GPUs, want) || got.Driver.String() != "535.54.03" {
 		t.Errorf("got %+v", got.Machine)
+	}
+}
+
+func TestAnswersOfSMIInOtherShapes(t *testing.T) {
+	for output, want := range map[string]string{
+		"Tesla T4, 535.54.03, 7.5":                            "[{Tesla T4  7.5 false false}] 535.54.03",
+		"index, name, uuid\n0, GPU-1, X900, 700.00, 14.0, 70": "[{X900 GPU-1 14.0 false false}] 700.00",
+		"NVIDIA GeForce GT 720, 470.86":                       "[{NVIDIA GeForce GT 720  0.0 false false}] 470.86",
+		"8.6\n8.6":                                            "[{sm_86  8.6 false false} {sm_86  8.6 false false}] ",
+		"| NVIDIA-SMI 550.54.15  Driver Version: 550.54.15 |\n|   0  Tesla T4   Off | 00000000:00:04.0 Off |   0 |": "[{T4  7.5 false false}] 550.54.15",
+	} {
+		if found := parseQuery(output, nil); fmt.Sprint(found.GPUs, " ", found.Driver) != want {
+			t.Errorf("%q: got %+v, want %s", output, found.Machine, want)
+		}
 	}
 }
 

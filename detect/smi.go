@@ -1,6 +1,7 @@
 package detect
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"os/exec"
@@ -50,32 +51,41 @@ func askSMI() survey {
 }
 
 func (p smiProgram) query() survey {
+	const essential = 3
 	fields := []string{"name", "compute_cap", "driver_version", "uuid", "compute_mode", "mig.mode.current"}
 	for {
 		output, err := p.run("--query-gpu="+strings.Join(fields, ","), "--format=csv,noheader")
+		found := parseQuery(output, err)
+		_, hasExited := errors.AsType[*exec.ExitError](err)
 		// An older nvidia-smi refuses the fields that it lacks, one at a time.
 		refused := slices.IndexFunc(fields, func(field string) bool { return strings.Contains(output, `"`+field+`" is not a valid field`) })
-		if refused <= 0 {
-			return parseQuery(fields, output, err)
+		switch {
+		case refused > 0:
+			fields = slices.Delete(fields, refused, refused+1)
+		case hasExited && found.State == DriverBroken && !found.conclusive && len(fields) > essential:
+			fields = fields[:essential]
+		default:
+			return found
 		}
-		fields = slices.Delete(fields, refused, refused+1)
 	}
 }
 
-// parseQuery reads the answer to a query. A line counts as a GPU only if it has
-// a driver version in the right column, so that no message is taken for one.
-func parseQuery(fields []string, output string, runErr error) survey {
+// parseQuery reads the answer to a query. Stand-ins for nvidia-smi often print
+// other columns than those asked for, or the table.
+func parseQuery(output string, runErr error) survey {
 	if failure, ok := knownFailure(output); ok {
 		return failure
 	}
 	found := survey{Machine: Machine{State: Ready}}
 	for line := range strings.Lines(output) {
-		row := map[string]string{}
-		for i, cell := range strings.SplitN(line, ",", len(fields)) {
-			row[fields[i]] = strings.TrimSpace(cell)
+		if gpu, version, ok := parseRow(line); ok {
+			found.Driver, found.GPUs = version, append(found.GPUs, gpu)
 		}
-		if version, err := gencode.ParseDriver(row["driver_version"]); err == nil {
-			found.Driver, found.GPUs = version, append(found.GPUs, gpuOfRow(row))
+	}
+	if strings.Contains(output, "| NVIDIA-SMI ") {
+		inventory, _ := ReadInventory(output)
+		for _, seen := range inventory.GPUs {
+			found.Driver, found.GPUs = seen.Driver, append(found.GPUs, GPU{Name: seen.Name, Capability: seen.Arch.Capability})
 		}
 	}
 	// A damaged infoROM is a warning with an exit status of its own.
@@ -93,20 +103,35 @@ func parseQuery(fields []string, output string, runErr error) survey {
 	}
 }
 
-func gpuOfRow(row map[string]string) GPU {
-	mode := row["compute_mode"]
-	gpu := GPU{
-		Name:      row["name"],
-		MIG:       row["mig.mode.current"] == "Enabled",
-		Exclusive: strings.HasPrefix(mode, "Exclusive") || mode == "Prohibited",
+// parseRow tells cells by their content. A line is a GPU's only if it has a driver
+// version, a known name or nothing but a capability, so that no message is taken for one.
+func parseRow(line string) (gpu GPU, version gencode.Driver, ok bool) {
+	cells := strings.Split(line, ",")
+	for i, cell := range cells {
+		cell = strings.TrimSpace(cell)
+		cells[i] = cell
+		switch {
+		case strings.HasPrefix(cell, "GPU-"):
+			gpu.UUID = cell
+		case cell == "Enabled":
+			gpu.MIG = true
+		case strings.HasPrefix(cell, "Exclusive") || cell == "Prohibited":
+			gpu.Exclusive = true
+		case !isNumeric(cell):
+			gpu.Name = cmp.Or(gpu.Name, cell)
+		case version.IsZero() && (strings.Contains(cell, ".") || isBranch(cell)):
+			version, _ = gencode.ParseDriver(cell)
+		}
 	}
-	if strings.HasPrefix(row["uuid"], "GPU-") {
-		gpu.UUID = row["uuid"]
+	if archs := capabilityFields(cells); len(archs) > 0 {
+		gpu.Capability = archs[0].Capability
 	}
-	if arch, err := gencode.ParseArch(row["compute_cap"]); err == nil {
-		gpu.Capability = arch.Capability
+	if gpu.Name == "" && gpu.Capability != 0 {
+		gpu.Name = gencode.Arch{Capability: gpu.Capability}.String()
+		return gpu, version, true
 	}
-	return gpu
+	_, unknown := gencode.LookupGPU(gpu.Name)
+	return gpu, version, unknown == nil || gpu.Name != "" && !version.IsZero()
 }
 
 func knownFailure(output string) (survey, bool) {

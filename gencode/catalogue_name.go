@@ -18,6 +18,10 @@ type productName struct {
 
 func parseName(text string) productName {
 	var name productName
+	// lspci puts the product in brackets, after its chip.
+	if _, product, ok := strings.Cut(text, " ["); ok && isChip(text[:len(text)-len(product)-2]) {
+		text, _, _ = strings.Cut(product, "]")
+	}
 	words := splitName(text)
 	for i, word := range words {
 		switch {
@@ -40,6 +44,12 @@ func parseName(text string) productName {
 		}
 	}
 	return name
+}
+
+// isChip reports whether text ends in a name such as GK208B or TU104GL.
+func isChip(text string) bool {
+	word := text[strings.LastIndexByte(text, ' ')+1:]
+	return len(word) >= 5 && !strings.ContainsAny(word[:2], digits) && isNumber(word[2:5])
 }
 
 // splitName returns the words in lower case, and parts those that people run
@@ -65,7 +75,8 @@ func splitName(text string) []string {
 
 func isMaker(word string) bool {
 	switch word {
-	case "nvidia", "corporation", "geforce", "tesla", "dgx", "hgx", "tm", "r":
+	case "nvidia", "corporation", "geforce", "tesla", "dgx", "hgx", "tm", "r",
+		"asus", "evga", "gigabyte", "msi", "pny", "zotac", "tuf", "rog", "strix", "gaming":
 		return true
 	}
 	return false
@@ -91,7 +102,7 @@ func isPackaging(words []string, i int) bool {
 	case "gpu", "generation", "gen", "edition", "lovelace", "tensor", "core", "superchip", "module",
 		"pcie", "pci", "nvlink", "hbm2e", "hbm3e", "dgxs", "fhhl", "cnx", "mega", "sff", "ac", "pc", "ls", "active",
 		"server", "workstation", "ws", "mac", "refresh", "gddr6", "gddr6x", "desktop", "embedded", "industrial", "dc", "oem", "founders", "lhr", "lite", "hash", "rate",
-		"with", "max", "maxq", "design", "developer", "kit", "devkit", "nvgpu",
+		"with", "max", "maxq", "design", "engineering", "reference", "developer", "kit", "devkit", "nvgpu", "oc", "fe", "sse2",
 		"shared", "mig", "me", "vws", "vgpu":
 		return true
 	case "q":
@@ -110,7 +121,7 @@ func isPackaging(words []string, i int) bool {
 func isSize(words []string, i int) bool {
 	word := words[i]
 	switch word {
-	case "gb", "gib", "16", "32", "40", "80": // Slurm sites write a100_80
+	case "gb", "gib", "16", "24", "32", "40", "48", "80", "94", "96", "141": // Slurm sites write a100_80
 		return true
 	}
 	if isNumber(word) && i+1 < len(words) {

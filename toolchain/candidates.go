@@ -22,17 +22,17 @@ func candidates() iter.Seq[Found] {
 		source Source
 		paths  func() []string
 	}{
-		{FromGogpuNVCC, namedNVCC},
-		{FromCUDAHome, func() []string { return underVariable("CUDA_HOME") }},
-		{FromCUDAPath, func() []string { return underVariable("CUDA_PATH") }},
-		{FromPath, onPath},
-		{FromFolder, inInstallFolders},
-		{FromInstall, installed},
+		{fromGogpuNVCC, namedNVCC},
+		{fromCUDAHome, func() []string { return underVariable("CUDA_HOME") }},
+		{fromCUDAPath, func() []string { return underVariable("CUDA_PATH") }},
+		{fromPath, onPath},
+		{fromFolder, inInstallFolders},
+		{fromInstall, installed},
 	}
 	return func(yield func(Found) bool) {
 		for _, place := range places {
 			// What a variable names is reported even when it is missing.
-			named := place.source == FromGogpuNVCC || place.source == FromCUDAHome || place.source == FromCUDAPath
+			named := place.source == fromGogpuNVCC || place.source == fromCUDAHome || place.source == fromCUDAPath
 			for _, path := range place.paths() {
 				if (named || files.Exists(path)) && !yield(Found{Path: path, Source: place.source}) {
 					return

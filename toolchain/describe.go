@@ -103,7 +103,7 @@ func interview(program program) (result description, lasting bool, err error) {
 	if toolkit.Version, toolkit.Release, err = parseBanner(banner); err != nil {
 		return description{}, false, err
 	}
-	if toolkit.Archs, err = askArchs(nvcc); err != nil {
+	if toolkit.Archs, err = askArchs(nvcc, toolkit.Version); err != nil {
 		return description{}, false, err
 	}
 	layout, lasting := askLayout(nvcc)
@@ -142,7 +142,7 @@ func addsFlags(variable string) bool {
 }
 
 func parseBanner(banner string) (version gencode.Version, release string, err error) {
-	match := regexp.MustCompile(`Cuda compilation tools, release (\d+\.\d+)(?:, V([\d.]+))?`).FindStringSubmatch(banner)
+	match := regexp.MustCompile(`(?i)\b(?:cuda|nvcc)\b.*\brelease (\d+\.\d+)(?:, V([\d.]+))?`).FindStringSubmatch(banner)
 	if match == nil {
 		return version, "", errors.New("its --version names no CUDA release")
 	}
@@ -154,8 +154,8 @@ func parseBanner(banner string) (version gencode.Version, release string, err er
 }
 
 // askArchs joins two lists: --list-gpu-code lacks the a and f variants, and
-// does not exist before CUDA 11.1.
-func askArchs(nvcc string) ([]gencode.Arch, error) {
+// does not exist before CUDA 11.1. The tables stand in for a wrapper's missing --help.
+func askArchs(nvcc string, version gencode.Version) ([]gencode.Arch, error) {
 	list, err := query(nvcc, "--list-gpu-code")
 	if errors.Is(err, errNoAnswer) {
 		return nil, err
@@ -164,9 +164,14 @@ func askArchs(nvcc string) ([]gencode.Arch, error) {
 	if errors.Is(err, errNoAnswer) {
 		return nil, err
 	}
-	listed := findArchs(`(?m)^(sm_\w+)\s*$`, list)
+	listed, described := findArchs(`(?:^|\s)(sm_\w+)`, list), findArchs(`'(sm_\w+)'`, help)
+	for _, release := range gencode.Releases() {
+		if len(described) == 0 && release.Version == version {
+			described = release.Toolkit().Archs
+		}
+	}
 	archs := slices.Clone(listed)
-	for _, arch := range findArchs(`'(sm_\w+)'`, help) {
+	for _, arch := range described {
 		if len(listed) == 0 || slices.Contains(listed, gencode.Arch{Capability: arch.Capability}) {
 			archs = append(archs, arch)
 		}

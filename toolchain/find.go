@@ -42,7 +42,7 @@ func Find(constraint gencode.Constraint) (*Toolkit, error) {
 		switch {
 		case found.Err == nil && constraint.Allows(found.Toolkit.Version):
 			return found.Toolkit, nil
-		case found.Err != nil && found.Source == FromGogpuNVCC:
+		case found.Err != nil && found.Source == fromGogpuNVCC:
 			return nil, fmt.Errorf("GOGPU_NVCC names %s, which is not a working nvcc: %w\n  fix: set GOGPU_NVCC to a toolkit's bin/nvcc, or unset it",
 				text.Printable(found.Path), found.Err)
 		case errors.Is(found.Err, errNoAnswer):

@@ -113,7 +113,7 @@ func describeInstall(prefix string) (*Toolkit, error) {
 			return nil, fmt.Errorf("the packages lack %s", name)
 		}
 	}
-	toolkit.Source = FromInstall
+	toolkit.Source = fromInstall
 	return toolkit, nil
 }
 

@@ -54,7 +54,7 @@ func TestInstallConcurrently(t *testing.T) {
 
 func countInstalls() (n int) {
 	for _, found := range toolchain.List() {
-		if found.Source == toolchain.FromInstall {
+		if found.Source == "gogpu toolkit install" {
 			n++
 		}
 	}

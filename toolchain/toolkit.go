@@ -1,29 +1,23 @@
-// Package toolchain finds, describes, installs and runs nvcc, and parses its
-// command line.
+// Package toolchain finds, describes and installs nvcc.
 //
 // [Find] picks the toolkit for a build, and [List] shows every candidate. What
 // a toolkit builds is asked of nvcc itself and cached, so a release newer than
 // gencode's tables works, and a repeated Find starts no process.
 package toolchain
 
-import (
-	"context"
-	"os/exec"
+import "github.com/gogpu/gogpu/gencode"
 
-	"github.com/gogpu/gogpu/gencode"
-)
-
-// A Source is the place that named a toolkit.
+// A Source is the place that named a toolkit, in words for messages.
 type Source string
 
 // The sources, in the order that they are searched.
 const (
-	FromGogpuNVCC Source = "GOGPU_NVCC"
-	FromCUDAHome  Source = "CUDA_HOME"
-	FromCUDAPath  Source = "CUDA_PATH"
-	FromPath      Source = "PATH"
-	FromFolder    Source = "install folder"
-	FromInstall   Source = "gogpu toolkit install"
+	fromGogpuNVCC Source = "GOGPU_NVCC"
+	fromCUDAHome  Source = "CUDA_HOME"
+	fromCUDAPath  Source = "CUDA_PATH"
+	fromPath      Source = "PATH"
+	fromFolder    Source = "install folder"
+	fromInstall   Source = "gogpu toolkit install"
 )
 
 // A Toolkit is a working nvcc and the files that go with it.
@@ -53,11 +47,6 @@ type Toolkit struct {
 
 	// PTXAS is the toolkit's PTX assembler, or empty when it was not found.
 	PTXAS string
-}
-
-// Command prepares a run of nvcc.
-func (t *Toolkit) Command(ctx context.Context, args ...string) *exec.Cmd {
-	return exec.CommandContext(ctx, t.NVCC, args...)
 }
 
 // String names the toolkit as messages do: CUDA 12.9 (/usr/local/cuda-12.9/bin/nvcc).

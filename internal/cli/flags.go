@@ -53,7 +53,7 @@ tells what. Without an installed toolkit, the plan comes from gogpu's tables.`,
 		},
 	}
 	flags := command.Flags()
-	flags.StringVar(&formatName, "format", string(fleet.FormatNVCC), "one of "+strings.Join(fleet.FormatNames(), ", "))
+	flags.StringVar(&formatName, "format", fleet.FormatNames()[0], "one of "+strings.Join(fleet.FormatNames(), ", "))
 	flags.StringArrayVar(&options.Targets, "target", nil, "a `GPU` or a declared name, in place of the fleet; may be repeated")
 	flags.StringVar(&options.Driver, "driver", "", "the oldest driver, such as 535")
 	flags.StringVar(&options.OS, "os", "", "linux or windows")

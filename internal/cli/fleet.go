@@ -3,6 +3,7 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
+	"github.com/gogpu/gogpu/internal/declare"
 	"github.com/gogpu/gogpu/internal/fleet"
 	"github.com/gogpu/gogpu/internal/text"
 )
@@ -52,7 +53,7 @@ Without an installed toolkit, the plan comes from gogpu's tables.`,
 }
 
 func newFleetAddCommand() *cobra.Command {
-	var declaration fleet.Declaration
+	var declaration declare.Declaration
 	command := &cobra.Command{
 		Use:   "add GPU...",
 		Short: "Declare GPUs in gpu.toml",
@@ -66,7 +67,7 @@ the file stays as it was typed. Without a gpu.toml, one is made in this folder.`
 		Args: cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			declaration.GPUs = args
-			lines, err := fleet.Add(configSearch(cmd), declaration)
+			lines, err := declare.Add(configSearch(cmd), declaration)
 			printResults(cmd, lines...)
 			return err
 		},

@@ -9,7 +9,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/gogpu/gogpu/internal/config"
-	"github.com/gogpu/gogpu/internal/fleet"
+	"github.com/gogpu/gogpu/internal/declare"
 	"github.com/gogpu/gogpu/internal/text"
 )
 
@@ -39,7 +39,7 @@ an older driver, or when part of the inventory cannot be read.`,
 					text.Say(cmd.ErrOrStderr(), "paste the inventory, then press Ctrl-D")
 				}
 			}
-			cluster, err := fleet.ReadCluster(paths, cmd.InOrStdin(), system)
+			cluster, err := declare.ReadCluster(paths, cmd.InOrStdin(), system)
 			if err != nil {
 				return err
 			}
@@ -61,8 +61,8 @@ an older driver, or when part of the inventory cannot be read.`,
 	return command
 }
 
-func importCluster(cmd *cobra.Command, search config.Search, cluster fleet.Cluster) error {
-	lines, err := fleet.Import(search, cluster)
+func importCluster(cmd *cobra.Command, search config.Search, cluster declare.Cluster) error {
+	lines, err := declare.Import(search, cluster)
 	if err != nil {
 		return err
 	}
@@ -73,8 +73,8 @@ func importCluster(cmd *cobra.Command, search config.Search, cluster fleet.Clust
 	return nil
 }
 
-func checkCluster(cmd *cobra.Command, search config.Search, cluster fleet.Cluster) error {
-	uncovered, err := fleet.Uncovered(search, cluster)
+func checkCluster(cmd *cobra.Command, search config.Search, cluster declare.Cluster) error {
+	uncovered, err := declare.Uncovered(search, cluster)
 	if err != nil {
 		return err
 	}

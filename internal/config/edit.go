@@ -38,7 +38,8 @@ func Edit(path string, change func(*Editor) error) error {
 	}
 	// The folder is locked because saving replaces the file. Where folders
 	// cannot be locked, save still notices another writer.
-	lock := flock.New(filepath.Dir(path), flock.SetFlag(os.O_RDONLY))
+	physical, _ := filepath.EvalSymlinks(path)
+	lock := flock.New(filepath.Dir(cmp.Or(physical, path)), flock.SetFlag(os.O_RDONLY))
 	if lock.Lock() == nil {
 		defer lock.Close()
 	}
@@ -64,6 +65,10 @@ func save(path string, old []byte, source string) error {
 	}
 	if now, _ := os.ReadFile(path); !bytes.Equal(now, old) {
 		return fmt.Errorf("%s changed while gogpu was editing it\n  fix: run the command again", files.Short(path))
+	}
+	// Replacing a file needs only its folder to be writable.
+	if info, err := os.Stat(path); err == nil && info.Mode()&0o222 == 0 {
+		return fmt.Errorf("cannot write %s: it is read-only\n  fix: make it writable, as with chmod u+w", files.Short(path))
 	}
 	if bytes.HasPrefix(old, []byte(byteOrderMark)) {
 		source = byteOrderMark + source

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -47,6 +48,11 @@ func readDocument(path string) (*document, error) {
 
 func readFile(path string) ([]byte, error) {
 	content, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		if target, err := os.Readlink(path); err == nil {
+			return nil, fmt.Errorf("%s is a link to %s, which does not exist\n  fix: restore that file, or remove the link", files.Short(path), target)
+		}
+	}
 	if err != nil {
 		return nil, fmt.Errorf("cannot read %s: %w", files.Short(path), cmp.Or(errors.Unwrap(err), err))
 	}

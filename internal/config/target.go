@@ -11,40 +11,6 @@ import (
 	"github.com/gogpu/gogpu/internal/text"
 )
 
-// New GPUs have capabilities from here up, so a lower one that the tables lack is a slip.
-const firstOpenCapability gencode.Capability = 100
-
-// ParseTarget reads a GPU's model, its number or a cloud instance type.
-func ParseTarget(gpu string) (gencode.Target, error) {
-	gpu = strings.TrimSpace(gpu)
-	arch, numberErr := gencode.ParseArch(gpu)
-	if numberErr == nil {
-		if arch.Capability < firstOpenCapability && arch.Capability.Generation().Name == "" {
-			return gencode.Target{}, fmt.Errorf("no GPU has compute capability %s; write the GPU's model, or a capability like 8.6", arch.Capability)
-		}
-		return gencode.Target{Name: strings.ToLower(gpu), Arch: arch}, nil
-	}
-	model, err := gencode.LookupGPU(gpu)
-	if err != nil {
-		if looksLikeNumber(gpu) {
-			err = numberErr
-		}
-		return gencode.Target{}, err
-	}
-	if strings.EqualFold(gpu, model.Name) {
-		gpu = model.Name
-	}
-	return gencode.Target{Name: gpu, Model: model.Name, Arch: gencode.Arch{Capability: model.Capability}}, nil
-}
-
-// looksLikeNumber tells a slip such as "sm_80a" or "8.60" from a model such as "730".
-func looksLikeNumber(gpu string) bool {
-	gpu = strings.ToLower(gpu)
-	digits := strings.TrimRight(gpu, "af")
-	_, err := strconv.ParseFloat(digits, 64)
-	return strings.HasPrefix(gpu, "sm_") || strings.HasPrefix(gpu, "compute_") || err == nil && (len(digits) < 3 || strings.Contains(gpu, "."))
-}
-
 // SameGPU reports whether two targets have one capability. Thor, which has two numbers, has both.
 func SameGPU(a, b gencode.Target) bool {
 	renumbered := gencode.Version{Major: 13}

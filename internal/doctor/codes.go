@@ -87,7 +87,7 @@ func renumbered(code gencode.Code) (gencode.Code, bool) {
 func recognise(pasted string) (knownError, error) {
 	// Terminals wrap lines, and make adds an exit status that is no CUDA error.
 	query := strings.Join(strings.Fields(regexp.MustCompile(`(?m)^.*\*\*\* .*Error \d+.*$`).ReplaceAllString(pasted, "")), " ")
-	for _, find := range []func(string) (knownError, bool){byBareNumber, byName, byPhrase, byOtherMessage, byNumberInText, byShortText} {
+	for _, find := range []func(string) (knownError, bool){byBareNumber, byName, byPhrase, byOtherMessage, byNumberInText, byShortText, byNumberAfterFailure} {
 		if known, ok := find(query); ok {
 			return known, nil
 		}
@@ -106,8 +106,8 @@ func recognise(pasted string) (knownError, error) {
 }
 
 func byBareNumber(query string) (knownError, bool) {
-	digits, base := query, 10
-	if hex, ok := strings.CutPrefix(strings.ToLower(query), "0x"); ok {
+	digits, base := strings.Trim(query, "#()[]:.,"), 10
+	if hex, ok := strings.CutPrefix(strings.ToLower(digits), "0x"); ok {
 		digits, base = hex, 16
 	}
 	code, err := strconv.ParseInt(digits, base, 64)
@@ -116,14 +116,30 @@ func byBareNumber(query string) (knownError, bool) {
 }
 
 func byNumberInText(query string) (knownError, bool) {
-	return byBareNumber(firstGroup(`(?i)(?:\b|_)(?:error|err|code|status|result|CUresult|returned|returns|failed|failed with)[ :=#(\[]+(-?\d+)(?:$|[^\w.]|\.$|\. )`, query))
+	return byBareNumber(firstGroup(`(?i)(?:\b|_)(?:error|err|code|status|result|CUresult|cudaError(?:_t)?|returned|returns|failed|failed with)[ :=#(\[]+(-?\d+)(?:$|[^\w.]|\.$|\. )`, query))
+}
+
+// byNumberAfterFailure reads "error registering fatbin: 222 in" and "Check failed: e == 0 (209 vs. 0)".
+func byNumberAfterFailure(query string) (knownError, bool) {
+	return byBareNumber(firstGroup(`(?i)(?:error|fail).*?(?:: | \()(-?\d+)(?:$|[,)]| (?:in|at|vs\.) )`, query))
+}
+
+// hasName also takes a name without its prefix, as language bindings print it.
+func (e knownError) hasName(word string, isAlone bool) bool {
+	prefixes := []string{""}
+	if isAlone {
+		prefixes = append(prefixes, "cuda", "cudaError", "CUDA_ERROR_")
+	}
+	return slices.ContainsFunc(prefixes, func(prefix string) bool {
+		return strings.EqualFold(prefix+word, e.runtimeName) || strings.EqualFold(prefix+word, e.driverName)
+	})
 }
 
 func byName(query string) (knownError, bool) {
 	for _, word := range regexp.MustCompile(`\w+`).FindAllString(query, -1) {
 		for _, known := range cudaErrors() {
 			// In a message, cudaSuccess is what the result was compared with.
-			if (strings.EqualFold(word, known.runtimeName) || strings.EqualFold(word, known.driverName)) && (known.code != 0 || word == query) {
+			if known.hasName(word, word == query) && (known.code != 0 || word == query) {
 				return known, true
 			}
 		}
@@ -133,8 +149,11 @@ func byName(query string) (knownError, bool) {
 
 func byOtherMessage(query string) (knownError, bool) {
 	query = strings.ToLower(query)
+	isInQuery := func(text string) bool {
+		return !slices.ContainsFunc(strings.Split(strings.ToLower(text), "…"), func(part string) bool { return !strings.Contains(query, part) })
+	}
 	for _, known := range otherMessages() {
-		if slices.ContainsFunc(known.texts, func(text string) bool { return strings.Contains(query, strings.ToLower(text)) }) {
+		if slices.ContainsFunc(known.texts, isInQuery) {
 			return known, true
 		}
 	}

@@ -140,8 +140,8 @@ func checkHostCompilers(ctx context.Context, toolkit *toolchain.Toolkit) Report 
 	report := Report{checkHostCompiler(ctx, toolkit, Call{}.hostCompiler())}
 	if name := os.Getenv("CUDAHOSTCXX"); name != "" {
 		// CMake passes this one to nvcc, so the default may never be used.
-		if report[0].Level == Error {
-			report[0].Level = Warning
+		if report[0].Level == levelError {
+			report[0].Level = levelWarning
 		}
 		forCMake := checkHostCompiler(ctx, toolkit, name)
 		forCMake.Message = "CUDAHOSTCXX: " + forCMake.Message
@@ -155,15 +155,15 @@ func checkHostCompiler(ctx context.Context, toolkit *toolchain.Toolkit, name str
 	allowed := limitsOf(toolkit)
 	switch {
 	case err != nil:
-		return compilerCheck.found(Error, "nvcc needs a host compiler: "+err.Error(), "install g++, or name a compiler with -ccbin")
+		return compilerCheck.found(levelError, "nvcc needs a host compiler: "+err.Error(), "install g++, or name a compiler with -ccbin")
 	case allowed[c.family] == 0:
-		return compilerCheck.found(Note, fmt.Sprintf("gogpu cannot tell whether CUDA %s accepts %s", toolkit.Version, c.path), "try a compile: nvcc refuses a compiler that is too new")
+		return compilerCheck.found(levelNote, fmt.Sprintf("gogpu cannot tell whether CUDA %s accepts %s", toolkit.Version, c.path), "try a compile: nvcc refuses a compiler that is too new")
 	case allowed.accept(c):
 		return compilerCheck.ok(fmt.Sprintf("%s; CUDA %s accepts up to %s %d", c, toolkit.Version, c.family, allowed[c.family]))
 	}
-	level := Error
+	level := levelError
 	if strings.Contains(os.Getenv("NVCC_PREPEND_FLAGS")+os.Getenv("NVCC_APPEND_FLAGS"), "-allow-unsupported-compiler") {
-		level = Warning
+		level = levelWarning
 	}
 	return compilerCheck.found(level, tooNew(c.String(), toolkit, allowed, c.family), fixCompiler(ctx, allowed, c.family))
 }

@@ -26,7 +26,7 @@ func Examine(ctx context.Context, search config.Search) Report {
 	report := thisHost(ctx).findings()
 	f, err := fleet.Load(ctx, fleet.Options{Search: search})
 	if err != nil {
-		report = append(report, configCheck.failed(Error, err, "correct it, and run gogpu doctor again"))
+		report = append(report, configCheck.failed(levelError, err, "correct it, and run gogpu doctor again"))
 		f = &fleet.Fleet{Config: config.Default()}
 	} else {
 		report = append(report, checkConfig(f))
@@ -37,7 +37,7 @@ func Examine(ctx context.Context, search config.Search) Report {
 
 func checkConfig(f *fleet.Fleet) Finding {
 	if err := f.RequireTargets(); err != nil {
-		return configCheck.failed(Warning, err, "declare a [[target]]")
+		return configCheck.failed(levelWarning, err, "declare a [[target]]")
 	}
 	var targets []string
 	for _, target := range f.Targets() {
@@ -57,16 +57,16 @@ func checkToolkit(ctx context.Context, f *fleet.Fleet) Report {
 	toolkit, err := toolchain.Find(f.Config.Build.Toolkit.Value)
 	if err != nil {
 		// A machine that only runs or verifies programs needs no toolkit.
-		level := Error
+		level := levelError
 		if f.Config.Path == "" && len(toolchain.List()) == 0 {
-			level = Warning
+			level = levelWarning
 		}
 		return Report{toolkitCheck.failed(level, err, "run `gogpu toolkit list`")}
 	}
 	report := Report{toolkitCheck.ok(fmt.Sprintf("%s, from %s", toolkit, toolkit.Source))}
 	for _, other := range toolchain.List() {
 		if other.Toolkit != nil && other.Toolkit.NVCC != toolkit.NVCC {
-			report = append(report, toolkitCheck.found(Note, fmt.Sprintf("%s, from %s, is not used", other.Toolkit, other.Source),
+			report = append(report, toolkitCheck.found(levelNote, fmt.Sprintf("%s, from %s, is not used", other.Toolkit, other.Source),
 				fmt.Sprintf("to use it, set toolkit = %q under [build] in gpu.toml, or set GOGPU_NVCC", other.Toolkit.Version)))
 		}
 	}
@@ -80,10 +80,10 @@ func checkAgainstDriver(toolkit *toolchain.Toolkit, f *fleet.Fleet) Report {
 	}
 	have := local[0].DriverCUDA()
 	if failure, runs := gencode.CheckRuntime(toolkit.Version, local[0]); !runs {
-		return Report{toolkitCheck.found(Warning, fmt.Sprintf("a program from CUDA %s stops on this machine with error %d: %s", toolkit.Version, gencode.InsufficientDriver, failure.Reason), failure.Fix)}
+		return Report{toolkitCheck.found(levelWarning, fmt.Sprintf("a program from CUDA %s stops on this machine with error %d: %s", toolkit.Version, gencode.InsufficientDriver, failure.Reason), failure.Fix)}
 	}
 	if !readsPTX(have, toolkit.Version) {
-		return Report{toolkitCheck.found(Note,
+		return Report{toolkitCheck.found(levelNote,
 			fmt.Sprintf("CUDA %s is newer than this machine's driver (CUDA %s): its SASS runs here, and its PTX gives error %d", toolkit.Version, have, gencode.UnsupportedPTXVersion),
 			"build SASS for this machine's GPU, as gogpu does by default, or update the driver")}
 	}
@@ -114,11 +114,11 @@ func checkAgainstFleet(toolkit *toolchain.Toolkit, f *fleet.Fleet) Report {
 	fix := "see `gogpu toolkit list`; `gogpu toolkit install` gets a toolkit for the fleet"
 	plan, err := f.Plan(f.Whole(), toolkit.Toolkit, nil)
 	if err != nil {
-		return Report{fleetCheck.failed(Error, err, fix)}
+		return Report{fleetCheck.failed(levelError, err, fix)}
 	}
 	var report Report
 	for _, warning := range plan.Warnings {
-		report = append(report, fleetCheck.found(Warning, warning, fix))
+		report = append(report, fleetCheck.found(levelWarning, warning, fix))
 	}
 	if len(report) == 0 {
 		return Report{fleetCheck.ok(fmt.Sprintf("CUDA %s serves every target", toolkit.Version))}

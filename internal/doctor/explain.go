@@ -54,7 +54,7 @@ func Explain(ctx context.Context, words []string, stdin io.Reader, options fleet
 	if len(options.Targets) == 0 && known.fault != faultNo {
 		e.Findings = slices.DeleteFunc(thisHost(ctx).findings(), func(f Finding) bool {
 			if !known.hasCode {
-				return known.fault != faultMachine || f.Level == OK
+				return known.fault != faultMachine || f.Level == levelOK
 			}
 			return !slices.Contains(f.causes, known.code)
 		})

@@ -10,21 +10,21 @@ import (
 	"github.com/gogpu/gogpu/internal/text"
 )
 
-// A Level says how much a finding matters.
-type Level string
+// A level says how much a finding matters.
+type level string
 
-// The levels. Only Error fails an examination.
+// Only an error fails an examination.
 const (
-	OK      Level = "ok"
-	Note    Level = "note"
-	Warning Level = "warning"
-	Error   Level = "error"
+	levelOK      level = "ok"
+	levelNote    level = "note"
+	levelWarning level = "warning"
+	levelError   level = "error"
 )
 
-// A Finding is one thing that a check saw. Every level but OK has a fix.
+// A Finding is one thing that a check saw. Every level but "ok" has a fix.
 type Finding struct {
 	Check   string `json:"check"`
-	Level   Level  `json:"level"`
+	Level   level  `json:"level"`
 	Message string `json:"message"`
 	Fix     string `json:"fix,omitempty"`
 
@@ -41,15 +41,15 @@ func (f Finding) causing(codes ...gencode.Code) Finding {
 type check string
 
 func (c check) ok(message string) Finding {
-	return Finding{Check: string(c), Level: OK, Message: message}
+	return Finding{Check: string(c), Level: levelOK, Message: message}
 }
 
-func (c check) found(level Level, message, fix string) Finding {
+func (c check) found(level level, message, fix string) Finding {
 	return Finding{Check: string(c), Level: level, Message: message, Fix: fix}
 }
 
 // failed turns one of gogpu's errors into a finding, keeping its own fix if it has one.
-func (c check) failed(level Level, err error, otherFix string) Finding {
+func (c check) failed(level level, err error, otherFix string) Finding {
 	message, fix, ok := strings.Cut(err.Error(), "\n  fix: ")
 	if !ok {
 		fix = otherFix
@@ -62,7 +62,7 @@ type Report []Finding
 
 // OK reports whether no finding is an error.
 func (r Report) OK() bool {
-	return !slices.ContainsFunc(r, func(f Finding) bool { return f.Level == Error })
+	return !slices.ContainsFunc(r, func(f Finding) bool { return f.Level == levelError })
 }
 
 // WriteText prints the findings for people.

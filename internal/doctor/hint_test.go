@@ -2,6 +2,7 @@ package doctor
 
 import (
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -22,7 +23,7 @@ func TestHintOnRealPTXASErrors(t *testing.T) {
 		if err := os.WriteFile(ptx, []byte(source), 0o666); err != nil {
 			t.Fatal(err)
 		}
-		output, err := toolkit.Command(t.Context(), "-cubin", "-arch="+test.arch, "-o", ptx+".cubin", ptx).CombinedOutput()
+		output, err := exec.CommandContext(t.Context(), toolkit.NVCC, "-cubin", "-arch="+test.arch, "-o", ptx+".cubin", ptx).CombinedOutput()
 		hint := Hint(string(output), Call{Toolkit: toolkit})
 		if err == nil || !strings.Contains(hint, test.want) || (hint == "") != (test.want == "") {
 			t.Errorf("%s for %s: hint %q, want %q\n%s", test.instruction, test.arch, hint, test.want, output)

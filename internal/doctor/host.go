@@ -83,7 +83,7 @@ func (h host) checkDriver() Report {
 		if fix == "" || strings.Contains(fix, "gogpu doctor") {
 			fix = "look for NVRM lines in the kernel log (dmesg); reboot, or reinstall the driver"
 		}
-		return Report{driverCheck.found(Error, "the driver is broken: "+m.Reason, fix).causing(notInitialized, gencode.NoDevice, driverMismatch, unknownFailure)}
+		return Report{driverCheck.found(levelError, "the driver is broken: "+m.Reason, fix).causing(notInitialized, gencode.NoDevice, driverMismatch, unknownFailure)}
 	case detect.NoDriver:
 		return Report{h.explainNoDriver().causing(notInitialized, gencode.InsufficientDriver, gencode.NoDevice)}
 	}
@@ -98,15 +98,15 @@ func (h host) explainNoDriver() Finding {
 	reason := h.machine.Reason
 	switch {
 	case h.kernelModule() != "":
-		return driverCheck.found(Warning, fmt.Sprintf("%s, although kernel module %s is loaded", reason, h.kernelModule()),
+		return driverCheck.found(levelWarning, fmt.Sprintf("%s, although kernel module %s is loaded", reason, h.kernelModule()),
 			"in a container, pass the GPU in (docker run --gpus all); else install the driver's libraries")
 	case h.hasNVIDIACard() && h.has("sys/module/nouveau"):
-		return driverCheck.found(Warning, reason+"; this machine's NVIDIA GPU runs under nouveau, which has no CUDA", "install NVIDIA's driver, and reboot")
+		return driverCheck.found(levelWarning, reason+"; this machine's NVIDIA GPU runs under nouveau, which has no CUDA", "install NVIDIA's driver, and reboot")
 	case h.hasNVIDIACard():
-		return driverCheck.found(Warning, reason+", although this machine has an NVIDIA GPU",
+		return driverCheck.found(levelWarning, reason+", although this machine has an NVIDIA GPU",
 			"install the driver, or load it with `modprobe nvidia`; under Secure Boot its module must be signed")
 	}
-	return driverCheck.found(Note, reason+"; building and verifying work without one, and the load check is skipped",
+	return driverCheck.found(levelNote, reason+"; building and verifying work without one, and the load check is skipped",
 		"to run programs here, this machine needs an NVIDIA GPU and its driver")
 }
 
@@ -139,7 +139,7 @@ func (h host) checkNVML() Report {
 	case h.jetsonRelease() != "":
 		return Report{nvmlCheck.ok("absent, as is usual on older Jetsons")}
 	}
-	return Report{nvmlCheck.found(Note, driver.NVML+" is not in the library path, so less is known about the GPUs",
+	return Report{nvmlCheck.found(levelNote, driver.NVML+" is not in the library path, so less is known about the GPUs",
 		"install the driver's utilities; in a container, add utility to NVIDIA_DRIVER_CAPABILITIES")}
 }
 
@@ -150,7 +150,7 @@ func (h host) checkJetson() Report {
 	if release == "" {
 		return nil
 	}
-	return Report{jetsonCheck.found(Note,
+	return Report{jetsonCheck.found(levelNote,
 		"this is a Jetson (L4T "+release+"): SASS for desktop and server GPUs may not run here, and the driver's number does not tell its CUDA release",
 		"use JetPack's own toolkit, and declare this machine by model with cuda = \"...\" in place of driver")}
 }
@@ -162,21 +162,21 @@ func (h host) checkGPUs() Report {
 		label := fmt.Sprintf("%s (%s)", gpu.Name, gencode.Arch{Capability: gpu.Capability})
 		report = append(report, gpuCheck.ok(strings.TrimSpace(label+" "+gpu.UUID)))
 		if gpu.MIG {
-			report = append(report, migCheck.found(Note, label+" is in MIG mode: a process sees one instance, with the same architecture, and none until one is created",
+			report = append(report, migCheck.found(levelNote, label+" is in MIG mode: a process sees one instance, with the same architecture, and none until one is created",
 				"name an instance by its UUID in CUDA_VISIBLE_DEVICES; `nvidia-smi -L` lists them").causing(gencode.NoDevice, invalidDevice))
 		}
 		if gpu.Exclusive {
-			report = append(report, gpuCheck.found(Note, label+" is in an exclusive compute mode, so the load check is skipped there",
+			report = append(report, gpuCheck.found(levelNote, label+" is in an exclusive compute mode, so the load check is skipped there",
 				"to share it, run `nvidia-smi -c DEFAULT` as root").causing(devicesBusy))
 		}
 	}
 	if len(m.Hidden) > 0 {
-		return append(report, gpuCheck.found(Note,
+		return append(report, gpuCheck.found(levelNote,
 			fmt.Sprintf("CUDA_VISIBLE_DEVICES=%q hides %d of %d GPUs from programs and from gogpu", h.getenv("CUDA_VISIBLE_DEVICES"), len(m.Hidden), len(m.Hidden)+len(m.GPUs)),
 			"unset it to use them all; name GPUs by UUID, since CUDA and nvidia-smi number them differently").causing(gencode.NoDevice, invalidDevice))
 	}
 	if m.State == detect.NoGPU {
-		report = append(report, gpuCheck.found(Note, m.Reason, "building needs none; in a container or a job, ask for a GPU").causing(gencode.NoDevice))
+		report = append(report, gpuCheck.found(levelNote, m.Reason, "building needs none; in a container or a job, ask for a GPU").causing(gencode.NoDevice))
 	}
 	return report
 }
@@ -184,11 +184,11 @@ func (h host) checkGPUs() Report {
 func (h host) checkJITVariables() Report {
 	var report Report
 	if name := h.switchedOn("CUDA_FORCE_PTX_JIT", "CUDA_FORCE_JIT"); name != "" {
-		report = append(report, environmentCheck.found(Warning, name+"=1 makes the driver ignore all SASS, so programs need PTX that it can read", "unset "+name).
+		report = append(report, environmentCheck.found(levelWarning, name+"=1 makes the driver ignore all SASS, so programs need PTX that it can read", "unset "+name).
 			causing(gencode.NoKernelImage, gencode.UnsupportedPTXVersion))
 	}
 	if name := h.switchedOn("CUDA_DISABLE_PTX_JIT", "CUDA_DISABLE_JIT"); name != "" {
-		report = append(report, environmentCheck.found(Warning, name+"=1 keeps the driver from compiling PTX, so programs need SASS for this GPU", "unset "+name).
+		report = append(report, environmentCheck.found(levelWarning, name+"=1 keeps the driver from compiling PTX, so programs need SASS for this GPU", "unset "+name).
 			causing(gencode.NoKernelImage, jitDisabled))
 	}
 	return report

@@ -53,7 +53,7 @@ func TestHostFindings(t *testing.T) {
 		{name: "stub", spoil: withLibrary("/cuda/lib64/stubs/libcuda.so", 34), want: "error libcuda", says: "error 34"},
 		{name: "stubs folder", files: texts{"cuda/stubs/libcuda.so": ""}, env: texts{"LD_LIBRARY_PATH": "/lib:/cuda/stubs/"}, want: "warning libcuda", says: "LIBRARY_PATH"},
 		{name: "mismatch", spoil: withLibrary("/usr/lib/libcuda.so.550.54.14", 803), files: module, want: "error libcuda", says: "kernel module 535.104.05"},
-		{name: "no libcuda", spoil: func(h *host) { h.libraryErr = load.ErrNoLibrary }, want: "error libcuda", says: "NVIDIA_DRIVER_CAPABILITIES"},
+		{name: "no libcuda", spoil: func(h *host) { h.libraryErr = load.ErrNoLibrary }, want: "warning libcuda", says: "NVIDIA_DRIVER_CAPABILITIES"},
 		{name: "libcuda hangs", spoil: func(h *host) { h.libraryErr = errors.New("timed out") }, want: "error libcuda", says: "timed out"},
 		{name: "no fabric manager", spoil: withLibrary("/usr/lib/libcuda.so.1", 802), want: "error libcuda", says: "nvidia-fabricmanager"},
 		{name: "CUDA sees no GPU", spoil: withLibrary("/usr/lib/libcuda.so.1", 100), want: "error libcuda", says: "error 100"},
@@ -85,10 +85,10 @@ func TestHostFindings(t *testing.T) {
 			report := h.findings()
 			var got []string
 			for _, finding := range report {
-				if finding.Level != OK {
+				if finding.Level != levelOK {
 					got = append(got, fmt.Sprint(finding.Level, " ", finding.Check))
 				}
-				if (finding.Fix == "") != (finding.Level == OK) {
+				if (finding.Fix == "") != (finding.Level == levelOK) {
 					t.Errorf("all findings but ok need a fix: %+v", finding)
 				}
 			}

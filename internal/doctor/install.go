@@ -26,7 +26,7 @@ func InstallToolkit(ctx context.Context, f *fleet.Fleet, asked string, messages 
 		return nil, err
 	}
 	for _, finding := range slices.Concat(checkChosenFirst(toolkit, f), checkServes(toolkit, f), checkHostCompilers(ctx, toolkit)) {
-		if finding.Level == Warning || finding.Level == Error {
+		if finding.Level == levelWarning || finding.Level == levelError {
 			text.Warn(messages, finding.Message+"\n  fix: "+finding.Fix)
 		}
 	}
@@ -125,26 +125,26 @@ func checkChosenFirst(installed *toolchain.Toolkit, f *fleet.Fleet) Report {
 	constraint := f.Config.Build.Toolkit
 	fix := fmt.Sprintf("set toolkit = %q under [build] in gpu.toml, or set GOGPU_NVCC=%s", installed.Version, installed.NVCC)
 	if !constraint.Value.Allows(installed.Version) {
-		return Report{toolkitCheck.found(Warning, fmt.Sprintf("builds here will not use it, because of toolkit = %q (%s)", constraint.Value, constraint.At),
+		return Report{toolkitCheck.found(levelWarning, fmt.Sprintf("builds here will not use it, because of toolkit = %q (%s)", constraint.Value, constraint.At),
 			fmt.Sprintf("set toolkit = %q there", installed.Version))}
 	}
 	first, err := toolchain.Find(constraint.Value)
 	switch {
 	case err != nil:
-		return Report{toolkitCheck.failed(Warning, err, fix)}
+		return Report{toolkitCheck.failed(levelWarning, err, fix)}
 	case first.NVCC == installed.NVCC:
 		return nil
 	case first.Version == installed.Version:
 		_, fix, _ = strings.Cut(fix, ", or ")
 	}
-	return Report{toolkitCheck.found(Warning, fmt.Sprintf("builds will still use %s, from %s, which comes first", first, first.Source), fix)}
+	return Report{toolkitCheck.found(levelWarning, fmt.Sprintf("builds will still use %s, from %s, which comes first", first, first.Source), fix)}
 }
 
 func checkServes(toolkit *toolchain.Toolkit, f *fleet.Fleet) Report {
 	var report Report
 	for _, target := range f.Targets() {
 		if err := toolkit.Check(target); err != nil {
-			report = append(report, fleetCheck.found(Warning, fmt.Sprintf("it cannot serve %s: %v", target, err), "see `gogpu doctor` for a toolkit that can"))
+			report = append(report, fleetCheck.found(levelWarning, fmt.Sprintf("it cannot serve %s: %v", target, err), "see `gogpu doctor` for a toolkit that can"))
 		}
 	}
 	return report

@@ -26,7 +26,7 @@ func checkLaunchers(c *config.Config, dir string) Report {
 	var report Report
 	if launcher := c.Build.Launcher; launcher.Value != "" {
 		if path, err := exec.LookPath(string(launcher.Value)); err != nil {
-			report = append(report, cacheCheck.found(Warning, fmt.Sprintf("launcher = %q (%s), but it is not on PATH", launcher.Value, launcher.At), "install it, or remove that line"))
+			report = append(report, cacheCheck.found(levelWarning, fmt.Sprintf("launcher = %q (%s), but it is not on PATH", launcher.Value, launcher.At), "install it, or remove that line"))
 		} else {
 			report = append(report, cacheCheck.ok(path+" runs inside gogpu"))
 		}
@@ -49,7 +49,7 @@ func checkLaunchers(c *config.Config, dir string) Report {
 }
 
 func outsideCache(name, where, removal string) Finding {
-	return cacheCheck.found(Warning,
+	return cacheCheck.found(levelWarning,
 		fmt.Sprintf("%s in %s runs %s outside gogpu: it can return objects for an old fleet, and they are not verified", launcherVariable, where, name),
 		fmt.Sprintf("%s and set launcher = %q under [build] in gpu.toml, or include gogpu's CMake module, which moves it inside", removal, name))
 }

@@ -20,7 +20,6 @@ type Error int32
 const (
 	ErrOutOfMemory Error = 2
 	ErrStub        Error = 34
-	ErrBusy        Error = 46
 	ErrNoDevice    Error = 100
 	ErrMismatch    Error = 803
 )
@@ -30,7 +29,7 @@ func (e Error) Error() string {
 	meaning, known := map[Error]string{
 		ErrOutOfMemory: "out of memory",
 		ErrStub:        "libcuda.so.1 is a stub library",
-		ErrBusy:        "the GPU is busy or unavailable",
+		46:             "the GPU is busy or unavailable",
 		ErrNoDevice:    "no CUDA-capable device is detected",
 		200:            "the kernel image is invalid",
 		209:            "no kernel image is available",

@@ -55,17 +55,17 @@ func Load(ctx context.Context, options Options) (*Fleet, error) {
 
 func assemble(c *config.Config, options Options, probe func() detect.Machine) (*Fleet, error) {
 	f := &Fleet{Config: c, probe: sync.OnceValue(probe), origins: map[gencode.Target]config.Target{}}
-	flags, err := parseFlags(options)
+	flags, err := config.PlatformFlags{Driver: options.Driver, OS: options.OS, Via: options.Via}.Parse()
 	if err != nil {
 		return nil, err
 	}
 	targets, withLocal := slices.Clone(c.Targets), c.Build.Local.Value
-	words := splitList(options.Targets...)
+	words := config.SplitList(options.Targets...)
 	if len(words) > 0 {
 		f.override = "--target"
 	} else if len(options.Targets) > 0 {
 		return nil, errors.New("--target is empty\n  fix: name a GPU, as in --target T4")
-	} else if words = splitList(os.Getenv(targetsVariable)); len(words) > 0 {
+	} else if words = config.SplitList(os.Getenv(targetsVariable)); len(words) > 0 {
 		f.override = targetsVariable
 	}
 	if f.override != "" {
@@ -76,11 +76,11 @@ func assemble(c *config.Config, options Options, probe func() detect.Machine) (*
 	if withLocal {
 		f.Local = localTargets(c, f.Machine())
 	}
-	if len(targets) == 0 && flags != (platform{}) {
+	if len(targets) == 0 && flags != (config.Platform{}) {
 		// The flags describe other machines that have this one's GPUs.
 		targets, f.Local = asDeclared(f.Local), nil
 	}
-	for _, target := range flags.apply(c, targets) {
+	for _, target := range applyFlags(flags, c, targets) {
 		if _, seen := f.origins[target.Target]; !seen {
 			f.Declared, f.origins[target.Target] = append(f.Declared, target.Target), target
 		}
@@ -177,4 +177,9 @@ func (f *Fleet) RequireTargets() error {
 	return errors.New(strings.Join(lines, "\n  "))
 }
 
-func whyNoGPU(m detect.Machine) string { return cmp.Or(m.Reason, "no GPU is visible") }
+func whyNoGPU(m detect.Machine) string {
+	if m.Fix != "" {
+		return m.Reason + "; to mend that, " + m.Fix
+	}
+	return cmp.Or(m.Reason, "no GPU is visible")
+}

@@ -14,19 +14,19 @@ type Format string
 
 // The formats of "gogpu flags".
 const (
-	FormatNVCC  Format = "nvcc"
-	FormatCMake Format = "cmake"
-	FormatTorch Format = "torch"
-	FormatBazel Format = "bazel"
-	FormatSpack Format = "spack"
-	FormatList  Format = "list"
-	FormatJSON  Format = "json"
+	nvccFormat  Format = "nvcc"
+	cmakeFormat Format = "cmake"
+	torchFormat Format = "torch"
+	bazelFormat Format = "bazel"
+	spackFormat Format = "spack"
+	listFormat  Format = "list"
+	jsonFormat  Format = "json"
 )
 
 // FormatNames returns every format's name, the default first.
 func FormatNames() []string {
 	var names []string
-	for _, format := range []Format{FormatNVCC, FormatCMake, FormatTorch, FormatBazel, FormatSpack, FormatList, FormatJSON} {
+	for _, format := range []Format{nvccFormat, cmakeFormat, torchFormat, bazelFormat, spackFormat, listFormat, jsonFormat} {
 		names = append(names, string(format))
 	}
 	return names
@@ -36,7 +36,7 @@ func FormatNames() []string {
 func ParseFormat(name string) (Format, error) {
 	lower := strings.ToLower(strings.TrimSpace(name))
 	if lower == "pytorch" {
-		return FormatTorch, nil
+		return torchFormat, nil
 	}
 	if slices.Contains(FormatNames(), lower) {
 		return Format(lower), nil
@@ -71,7 +71,7 @@ func (f *Fleet) Flags(format Format) (Flags, error) {
 		return Flags{}, err
 	}
 	flags := Flags{Warnings: slices.Concat(f.Warnings, plan.Warnings)}
-	if format == FormatJSON {
+	if format == jsonFormat {
 		var encoded strings.Builder
 		err = text.WriteJSON(&encoded, f.newPlanDocument(toolkit, plan))
 		flags.Text = strings.TrimSpace(encoded.String())

@@ -30,26 +30,26 @@ func codesOf(pairs []gencode.Pair) []code {
 
 // formatPlan writes a plan so that the build system builds all of it. The notes
 // say what else that system builds, and what it must be told apart.
-func formatPlan(format Format, plan gencode.Plan, toolkit gencode.Toolkit) (text string, notes []string) {
+func formatPlan(format Format, plan gencode.Plan, toolkit gencode.Toolkit) (written string, notes []string) {
 	codes := codesOf(plan.Pairs)
 	switch format {
-	case FormatCMake:
-		text, notes = formatCMake(codes)
-	case FormatTorch:
-		text, notes = formatTorch(plan.Pairs, toolkit)
-	case FormatBazel:
-		text = joinCodes(codes, ";", bazelSpec)
-	case FormatSpack:
-		text, notes = formatSpack(plan.Pairs, toolkit)
-	case FormatList:
-		text, notes = formatList(plan.Pairs, toolkit)
+	case cmakeFormat:
+		written, notes = formatCMake(codes)
+	case torchFormat:
+		written, notes = formatTorch(plan.Pairs, toolkit)
+	case bazelFormat:
+		written = joinCodes(codes, ";", bazelSpec)
+	case spackFormat:
+		written, notes = formatSpack(plan.Pairs, toolkit)
+	case listFormat:
+		written, notes = formatList(plan.Pairs, toolkit)
 	default:
 		return strings.Join(plan.Args(), " "), nil
 	}
 	if len(plan.Flags) > 0 {
 		notes = append(notes, "this format names architectures only; also give nvcc "+strings.Join(plan.Flags, " "))
 	}
-	return text, notes
+	return written, notes
 }
 
 func formatCMake(codes []code) (string, []string) {

@@ -15,21 +15,21 @@ func TestFormatPlan(t *testing.T) {
 		format     Format
 		want, note string
 	}{
-		{"12.9", "A100 H100", FormatNVCC, "-gencode=arch=compute_80,code=sm_80 -gencode=arch=compute_90,code=sm_90 -gencode=arch=compute_90,code=compute_90", ""},
-		{"12.9", "A100 H100", FormatCMake, "80-real;90", ""},
-		{"12.9", "A100 H100", FormatTorch, "8.0;9.0+PTX", ""},
-		{"12.9", "A100 H100", FormatBazel, "compute_80:sm_80;compute_90:compute_90,sm_90", ""},
-		{"12.9", "A100 H100", FormatSpack, "cuda_arch=80,90", "more than the plan"},
-		{"12.9", "H100", FormatSpack, "cuda_arch=90", ""},
-		{"12.9", "A100 H100", FormatList, "80 90", "PTX for 90"},
-		{"12.9", "90a", FormatCMake, "90-virtual;90a-real", ""},
-		{"12.9", "90a", FormatTorch, "9.0+PTX;9.0a", "also builds SASS for 90"},
-		{"12.9", "90a", FormatBazel, "compute_90:compute_90;compute_90a:sm_90a", ""},
-		{"12.9", "100f", FormatCMake, "100-virtual;100f-real", "3.31.8"},
-		{"12.9", "100f", FormatTorch, "10.0+PTX;10.0a;10.3a", "100f is written as 100a and 103a"},
-		{"12.9", "100f", FormatSpack, "cuda_arch=100,100a,103a", "nvcc refuses"},
-		{"12.9", "100f 120", FormatList, "100f 120", "PTX for 120"},
-		{"12.4", "T4 5070", FormatCMake, "75-real;90-virtual", ""},
+		{"12.9", "A100 H100", nvccFormat, "-gencode=arch=compute_80,code=sm_80 -gencode=arch=compute_90,code=sm_90 -gencode=arch=compute_90,code=compute_90", ""},
+		{"12.9", "A100 H100", cmakeFormat, "80-real;90", ""},
+		{"12.9", "A100 H100", torchFormat, "8.0;9.0+PTX", ""},
+		{"12.9", "A100 H100", bazelFormat, "compute_80:sm_80;compute_90:compute_90,sm_90", ""},
+		{"12.9", "A100 H100", spackFormat, "cuda_arch=80,90", "more than the plan"},
+		{"12.9", "H100", spackFormat, "cuda_arch=90", ""},
+		{"12.9", "A100 H100", listFormat, "80 90", "PTX for 90"},
+		{"12.9", "90a", cmakeFormat, "90-virtual;90a-real", ""},
+		{"12.9", "90a", torchFormat, "9.0+PTX;9.0a", "also builds SASS for 90"},
+		{"12.9", "90a", bazelFormat, "compute_90:compute_90;compute_90a:sm_90a", ""},
+		{"12.9", "100f", cmakeFormat, "100-virtual;100f-real", "3.31.8"},
+		{"12.9", "100f", torchFormat, "10.0+PTX;10.0a;10.3a", "100f is written as 100a and 103a"},
+		{"12.9", "100f", spackFormat, "cuda_arch=100,100a,103a", "nvcc refuses"},
+		{"12.9", "100f 120", listFormat, "100f 120", "PTX for 120"},
+		{"12.4", "T4 5070", cmakeFormat, "75-real;90-virtual", ""},
 	} {
 		releases := gencode.Releases()
 		toolkit := releases[slices.IndexFunc(releases, func(r gencode.Release) bool { return r.Version.String() == test.cuda })].Toolkit()

@@ -2,7 +2,6 @@ package fleet
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -11,17 +10,6 @@ import (
 )
 
 const targetsVariable = "GOGPU_TARGETS"
-
-// splitList splits at commas and semicolons only, since models have spaces.
-func splitList(lists ...string) []string {
-	var words []string
-	for word := range strings.FieldsFuncSeq(strings.Join(lists, ","), func(r rune) bool { return r == ',' || r == ';' }) {
-		if word = strings.TrimSpace(word); word != "" {
-			words = append(words, word)
-		}
-	}
-	return words
-}
 
 func resolveList(c *config.Config, words []string) (targets []config.Target, withLocal bool, err error) {
 	for _, word := range words {
@@ -66,41 +54,15 @@ func resolveWord(c *config.Config, word string) ([]config.Target, error) {
 	return matches, nil
 }
 
-// A platform holds --driver, --os and --via. Each is zero when not given.
-type platform struct {
-	driver gencode.Driver
-	os     gencode.OS
-	via    gencode.Via
-}
-
-func parseFlags(options Options) (p platform, err error) {
-	err = cmp.Or(
-		parseFlag("--driver", options.Driver, &p.driver, gencode.ParseDriver),
-		parseFlag("--os", options.OS, &p.os, gencode.ParseOS),
-		parseFlag("--via", options.Via, &p.via, gencode.ParseVia),
-	)
-	return p, err
-}
-
-func parseFlag[T any](name, typed string, into *T, parse func(string) (T, error)) (err error) {
-	if typed == "" {
-		return nil
-	}
-	if *into, err = parse(typed); err != nil {
-		return fmt.Errorf("%s: %w", name, err)
-	}
-	return nil
-}
-
-// apply changes the targets in place, and returns them.
-func (p platform) apply(c *config.Config, targets []config.Target) []config.Target {
+// applyFlags changes the targets in place, and returns them.
+func applyFlags(p config.Platform, c *config.Config, targets []config.Target) []config.Target {
 	for i := range targets {
 		target := &targets[i]
-		target.OS, target.Via = cmp.Or(p.os, target.OS), cmp.Or(p.via, target.Via)
+		target.OS, target.Via = cmp.Or(p.OS, target.OS), cmp.Or(p.Via, target.Via)
 		switch {
-		case !p.driver.IsZero():
-			target.Driver, target.CUDA, target.DriverAt = p.driver, gencode.Version{}, config.Position{}
-		case p.os != "" && !target.DriverAt.IsZero() && target.DriverAt == c.DriverAt():
+		case !p.Driver.IsZero():
+			target.Driver, target.CUDA, target.DriverAt = p.Driver, gencode.Version{}, config.Position{}
+		case p.OS != "" && !target.DriverAt.IsZero() && target.DriverAt == c.DriverAt():
 			// A GPU's first driver has another number on another system.
 			target.Driver, target.CUDA = gencode.Driver{}, gencode.Version{}
 			target.Target = c.Inherit(target.Target)
@@ -108,7 +70,7 @@ func (p platform) apply(c *config.Config, targets []config.Target) []config.Targ
 	}
 	// A driver that suits some targets is the fleet's floor. One that suits
 	// none is a question about that very driver, and must get the answer no.
-	if !p.driver.IsZero() && slices.ContainsFunc(targets, func(t config.Target) bool { return t.CheckDriver() == nil }) {
+	if !p.Driver.IsZero() && slices.ContainsFunc(targets, func(t config.Target) bool { return t.CheckDriver() == nil }) {
 		for i := range targets {
 			targets[i].Target = targets[i].RaiseDriver()
 		}

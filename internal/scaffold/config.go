@@ -12,6 +12,7 @@ import (
 	"github.com/gogpu/gogpu/internal/config"
 	"github.com/gogpu/gogpu/internal/gobuild"
 	"github.com/gogpu/gogpu/templates"
+	"github.com/gogpu/gogpu/toolchain"
 )
 
 // A candidate is a target that gpu.toml should cover, and where it came from.
@@ -24,23 +25,22 @@ type candidate struct {
 // A draft is gpu.toml while it is being completed.
 type draft struct {
 	*config.Editor
-	driver gencode.Driver // --driver
-	added  []string
+	driver         gencode.Driver // --driver
+	added, leftOut []string
 }
 
 // writeConfig returns the file as it is afterwards.
 func (p project) writeConfig() (result *config.Config, err error) {
-	var d draft
-	if p.Driver != "" {
-		if d.driver, err = gencode.ParseDriver(p.Driver); err != nil {
-			return nil, fmt.Errorf("--driver: %w", err)
-		}
+	flags, err := config.PlatformFlags{Driver: p.Driver}.Parse()
+	if err != nil {
+		return nil, err
 	}
+	d := draft{driver: flags.Driver}
 	candidates, err := namedTargets(p.GPUs)
 	if err != nil {
 		return nil, err
 	}
-	candidates = slices.Concat(candidates, localTargets(p.Machine), survey(p.dir))
+	candidates, mentioned := append(candidates, localTargets(p.Machine)...), survey(p.dir)
 	var kernels []config.Kernel
 	if p.has("go.mod") {
 		if kernels, err = gobuild.Propose(p.dir); err != nil {
@@ -50,7 +50,7 @@ func (p project) writeConfig() (result *config.Config, err error) {
 	isNew := false
 	err = config.Edit(p.Config, func(editor *config.Editor) error {
 		d.Editor, isNew = editor, editor.IsEmpty()
-		d.complete(candidates, kernels)
+		d.complete(candidates, mentioned, kernels)
 		result = editor.Config()
 		return nil
 	})
@@ -72,12 +72,15 @@ func (p project) reportConfig(d draft, isNew bool) {
 	for _, addition := range d.added {
 		p.say("  %s", addition)
 	}
+	for _, omission := range d.leftOut {
+		p.say("  left out: %s", omission)
+	}
 	if c := d.Config(); !d.driver.IsZero() && c.Driver.Value != d.driver {
 		p.warn("--driver applies to new targets only, since the file has a driver already\n  fix: to change that one, edit %s", c.DriverAt())
 	}
 }
 
-func (d *draft) complete(candidates []candidate, kernels []config.Kernel) {
+func (d *draft) complete(candidates, mentioned []candidate, kernels []config.Kernel) {
 	isNew := d.IsEmpty()
 	if isNew {
 		d.Append(templates.ConfigHeader)
@@ -92,12 +95,38 @@ func (d *draft) complete(candidates []candidate, kernels []config.Kernel) {
 	for _, c := range candidates {
 		d.addTarget(c)
 	}
+	d.addMentioned(mentioned)
 	for _, kernel := range kernels {
 		d.addKernel(kernel)
 	}
 	if isNew {
 		d.Append(templates.ConfigFooter)
 	}
+}
+
+// addMentioned leaves out what would stop the first build, since build files
+// often keep architectures for old toolkits.
+func (d *draft) addMentioned(mentioned []candidate) {
+	if len(mentioned) == 0 {
+		return
+	}
+	isKnown := len(d.Config().Targets) > 0
+	toolkit, noToolkit := toolchain.Find(d.Config().Build.Toolkit.Value)
+	for _, c := range mentioned {
+		switch {
+		case slices.ContainsFunc(d.Config().Like(c.Target), c.isCoveredBy):
+		case isKnown && d.isSpoiledBy(c.Target):
+			d.leaveOut(c, "no current toolkit serves it beside these GPUs and drivers")
+		case noToolkit == nil && toolkit.Dropped(c.Arch.Capability):
+			d.leaveOut(c, fmt.Sprintf("CUDA %s has dropped it", toolkit.Version))
+		default:
+			d.addTarget(c)
+		}
+	}
+}
+
+func (d *draft) leaveOut(c candidate, why string) {
+	d.leftOut = append(d.leftOut, fmt.Sprintf(`%s, from %s, since %s; "gogpu fleet add %[1]s" declares it`, c.Arch, c.origin, why))
 }
 
 func (d *draft) addTarget(c candidate) {
@@ -138,15 +167,12 @@ func (d *draft) addKernel(kernel config.Kernel) {
 }
 
 func namedTargets(arguments []string) ([]candidate, error) {
+	targets, err := config.ParseTargets(arguments)
 	var candidates []candidate
-	for gpu := range strings.FieldsFuncSeq(strings.Join(arguments, ","), func(r rune) bool { return r == ',' || r == ';' }) {
-		target, err := config.ParseTarget(gpu)
-		if err != nil {
-			return nil, err
-		}
+	for _, target := range targets {
 		candidates = append(candidates, candidate{target, "the arguments of gogpu init", true})
 	}
-	return candidates, nil
+	return candidates, err
 }
 
 func localTargets(machine detect.Machine) []candidate {
@@ -156,7 +182,7 @@ func localTargets(machine detect.Machine) []candidate {
 		if known, err := gencode.LookupGPU(target.Model); err == nil && known.Capability == target.Arch.Capability {
 			target.Name, target.Model = known.Name, known.Name
 		}
-		// On Jetson, and past the end of the tables, the driver's number understates it.
+		// With a forward-compatibility package, and past the end of the tables, the driver's number understates it.
 		if !target.CUDA.IsZero() && target.Driver.CUDA(target.OS) != target.CUDA {
 			target.Driver = gencode.Driver{}
 		}
@@ -165,14 +191,20 @@ func localTargets(machine detect.Machine) []candidate {
 	return candidates
 }
 
-// lacksCommonToolkit is false when a GPU is newer than the tables, which cannot tell then.
-func lacksCommonToolkit(c *config.Config) bool {
-	var targets []gencode.Target
+// isSpoiledBy reports whether a further target leaves the fleet without a toolkit, or without a current one.
+func (d *draft) isSpoiledBy(target gencode.Target) bool {
+	isCurrent := func(r gencode.Release) bool { return r.OnCondaForge }
+	before, _ := commonToolkits(d.Config())
+	after, known := commonToolkits(d.Config(), d.Config().Inherit(target))
+	return known && len(before) > 0 && (len(after) == 0 || slices.ContainsFunc(before, isCurrent) && !slices.ContainsFunc(after, isCurrent))
+}
+
+// commonToolkits returns those that serve the declared and further targets. The
+// tables do not know when a GPU is newer than they are.
+func commonToolkits(c *config.Config, targets ...gencode.Target) (releases []gencode.Release, known bool) {
 	for _, target := range c.Targets {
-		if target.Arch.Capability.Generation().Name == "" {
-			return false
-		}
 		targets = append(targets, target.Target)
 	}
-	return len(gencode.ToolkitsFor(targets)) == 0
+	isNew := func(t gencode.Target) bool { return t.Arch.Capability.Generation().Name == "" }
+	return gencode.ToolkitsFor(targets), !slices.ContainsFunc(targets, isNew)
 }

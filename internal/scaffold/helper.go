@@ -32,7 +32,7 @@ func (p project) helpers() []helper {
 			buildFile = makefiles[makefile]
 		}
 		helpers = append(helpers, helper{"gogpu.mk", templates.MakeSnippet, buildFile,
-			"and compile with $(NVCC):\n  include gogpu.mk"})
+			"as its last line, and compile with $(NVCC):\n  include gogpu.mk"})
 	}
 	return helpers
 }

@@ -77,7 +77,7 @@ func (p project) advise(declared *config.Config) {
 		p.warn("this machine's GPUs are left out: %s", p.Machine.Reason)
 	}
 	if len(declared.Targets) == 0 {
-		p.warn("%s has no [[target]] yet: no GPU was named, and neither this machine nor the build files show one\n"+
+		p.warn("%s has no [[target]] yet: no GPU was named, and neither this machine nor the build files show one to build for\n"+
 			`  fix: run "gogpu init T4 A100" with your GPUs, or pipe nvidia-smi's output from their machines to "gogpu fleet import"`, p.Config)
 		return
 	}
@@ -87,7 +87,7 @@ func (p project) advise(declared *config.Config) {
 			return
 		}
 	}
-	if lacksCommonToolkit(declared) {
+	if releases, known := commonToolkits(declared); known && len(releases) == 0 {
 		p.warn("no one CUDA toolkit builds for all of these GPUs and drivers\n  fix: remove the targets that you do not need from %s", p.Config)
 	}
 }

@@ -19,7 +19,7 @@ func TestLocalGPUBecomesATarget(t *testing.T) {
 	}{
 		{detect.GPU{Name: "NVIDIA H100 80GB HBM3", Capability: 90}, "550.90.07", "", gencode.Version{Major: 12, Minor: 4}, `"H100" (sm_90, driver 550.90.07)`},
 		{detect.GPU{Name: "NVIDIA H100 80GB HBM3", Capability: 90}, "550.90.07", "535", gencode.Version{Major: 12, Minor: 4}, `"H100" (sm_90, driver 535)`},
-		{detect.GPU{Name: "Prototype", Capability: 87}, "540.4.0", "", gencode.Version{Major: 12, Minor: 6}, `"sm_87" (driver for CUDA 12.6)`},
+		{detect.GPU{Name: "Prototype", Capability: 87}, "535.54.03", "", gencode.Version{Major: 12, Minor: 6}, `"sm_87" (driver for CUDA 12.6)`},
 	} {
 		driver, _ := gencode.ParseDriver(test.driver)
 		path := filepath.Join(t.TempDir(), config.FileName)

@@ -1,4 +1,6 @@
-package fleet
+// Package declare adds GPUs to gpu.toml, by name or from a cluster's inventory,
+// and checks that the file covers an inventory.
+package declare
 
 import (
 	"cmp"
@@ -11,12 +13,14 @@ import (
 
 	"github.com/gogpu/gogpu/gencode"
 	"github.com/gogpu/gogpu/internal/config"
+	"github.com/gogpu/gogpu/internal/files"
 )
 
 // A Declaration is what "fleet add" says of its GPUs, as typed.
 type Declaration struct {
-	GPUs                        []string
-	Name, Driver, CUDA, OS, Via string
+	GPUs []string
+	Name string
+	config.PlatformFlags
 }
 
 // Add declares GPUs in gpu.toml, and returns a line about each.
@@ -35,23 +39,18 @@ func Add(search config.Search, declaration Declaration) ([]string, error) {
 }
 
 func (d Declaration) targets() ([]gencode.Target, error) {
-	flags, err := parseFlags(Options{Driver: d.Driver, OS: d.OS, Via: d.Via})
-	var cuda gencode.Version
-	if err = cmp.Or(err, parseFlag("--cuda", d.CUDA, &cuda, gencode.ParseVersion)); err != nil {
+	flags, err := d.Parse()
+	if err != nil {
 		return nil, err
 	}
-	if d.Driver != "" && d.CUDA != "" {
-		return nil, errors.New("--driver and --cuda say the same thing in two ways\n  fix: give only one of them")
+	targets, err := config.ParseTargets(d.GPUs)
+	if err != nil {
+		return nil, err
 	}
-	var targets []gencode.Target
-	for _, word := range splitList(d.GPUs...) {
-		target, err := config.ParseTarget(word)
-		if err != nil {
-			return nil, err
-		}
+	for i := range targets {
+		target := &targets[i]
 		target.Name = cmp.Or(strings.TrimSpace(d.Name), target.Name)
-		target.Driver, target.CUDA, target.OS, target.Via = flags.driver, cuda, flags.os, flags.via
-		targets = append(targets, target)
+		target.Driver, target.CUDA, target.OS, target.Via = flags.Driver, flags.CUDA, flags.OS, flags.Via
 	}
 	if len(targets) == 0 {
 		return nil, errors.New("no GPU is named\n  fix: name one, as in \"gogpu fleet add T4\"")
@@ -86,9 +85,9 @@ func merge(search config.Search, targets []gencode.Target, isSame sameness) ([]s
 			lines = append(lines, mergeOne(editor, target, isSame))
 		}
 		if editor.Config() == before {
-			lines = append(lines, path+" is unchanged")
+			lines = append(lines, files.Short(path)+" is unchanged")
 		} else {
-			lines = append(lines, "wrote "+path)
+			lines = append(lines, "wrote "+files.Short(path))
 		}
 		return nil
 	})

@@ -1,4 +1,4 @@
-package fleet
+package declare
 
 import (
 	"cmp"
@@ -25,7 +25,7 @@ type Cluster struct {
 // ReadCluster reads inventory files; "-" is stdin. The system, as typed, is
 // that of GPUs whose inventory does not show theirs.
 func ReadCluster(paths []string, stdin io.Reader, system string) (Cluster, error) {
-	flags, err := parseFlags(Options{OS: system})
+	flags, err := config.PlatformFlags{OS: system}.Parse()
 	if err != nil {
 		return Cluster{}, err
 	}
@@ -42,7 +42,7 @@ func ReadCluster(paths []string, stdin io.Reader, system string) (Cluster, error
 			err = fmt.Errorf("%s: %w", name, err)
 			firstErr, cluster.Unread = cmp.Or(firstErr, err), append(cluster.Unread, err.Error())
 		}
-		cluster.include(name, inventory, flags.os)
+		cluster.include(name, inventory, flags.OS)
 	}
 	if len(cluster.GPUs) == 0 && len(cluster.Unidentified) == 0 {
 		return Cluster{}, firstErr
@@ -140,9 +140,9 @@ func whyUncovered(c *config.Config, seen gencode.Target) string {
 	case reachesDown(declared.Target, seen):
 		return ""
 	case declared.DriverCUDA().IsZero():
-		return fmt.Sprintf("%q%s declares no driver, so no build is checked against this one", declared.Name, at(declared.At))
+		return fmt.Sprintf("%q (%s) declares no driver, so no build is checked against this one", declared.Name, declared.At)
 	default:
-		return fmt.Sprintf("%q starts at %s%s", declared.Name, driverOf(declared.Target), at(declared.DriverAt))
+		return fmt.Sprintf("%q starts at %s (%s)", declared.Name, driverOf(declared.Target), declared.DriverAt)
 	}
 }
 

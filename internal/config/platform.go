@@ -1,0 +1,44 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+
+	"github.com/gogpu/gogpu/gencode"
+)
+
+// PlatformFlags are --driver, --cuda, --os and --via as typed.
+type PlatformFlags struct{ Driver, CUDA, OS, Via string }
+
+// A Platform is what a command line says of every target. Each field is zero when not given.
+type Platform struct {
+	Driver gencode.Driver
+	CUDA   gencode.Version
+	OS     gencode.OS
+	Via    gencode.Via
+}
+
+// Parse checks the flags.
+func (f PlatformFlags) Parse() (p Platform, err error) {
+	err = cmp.Or(
+		parseFlag("--driver", f.Driver, &p.Driver, gencode.ParseDriver),
+		parseFlag("--cuda", f.CUDA, &p.CUDA, gencode.ParseVersion),
+		parseFlag("--os", f.OS, &p.OS, gencode.ParseOS),
+		parseFlag("--via", f.Via, &p.Via, gencode.ParseVia),
+	)
+	if err == nil && f.Driver != "" && f.CUDA != "" {
+		err = errors.New("--driver and --cuda say the same thing in two ways\n  fix: give only one of them")
+	}
+	return p, err
+}
+
+func parseFlag[T any](name, typed string, into *T, parse func(string) (T, error)) (err error) {
+	if typed == "" {
+		return nil
+	}
+	if *into, err = parse(typed); err != nil {
+		return fmt.Errorf("%s: %w", name, err)
+	}
+	return nil
+}
