@@ -30,8 +30,9 @@ type standIn string
 func useStandIn(t *testing.T, settings ...string) standIn {
 	t.Helper()
 	dir := t.TempDir()
-	if output, err := exec.Command("sh", filepath.Join(testenv.Root(), "testdata/standin/build.sh"), dir).CombinedOutput(); err != nil {
-		t.Fatalf("%v\n%s", err, output)
+	// A copy has a key of its own, and so shares no server with another test.
+	if err := os.CopyFS(dir, os.DirFS(builtStandIn)); err != nil {
+		t.Fatal(err)
 	}
 	log := filepath.Join(dir, "log")
 	defaults := []string{"LD_LIBRARY_PATH=" + dir, "PATH=" + dir + ":" + os.Getenv("PATH"), "STANDIN_LOG=" + log,

@@ -4,11 +4,15 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
 	"testing"
 	"time"
 
 	"github.com/gogpu/gogpu/internal/fatbin"
 	"github.com/gogpu/gogpu/internal/machine"
+	"github.com/gogpu/gogpu/internal/testenv"
 )
 
 // holdCommand makes the test binary a client that checks one file, and stays until it is killed.
@@ -23,12 +27,30 @@ func TestMain(m *testing.M) {
 		holdCommand:     func() error { return hold(os.Args[2]) },
 	}[append(os.Args, "")[1]]
 	if !isChild {
-		os.Exit(m.Run())
+		os.Exit(runTests(m))
 	}
 	if err := serve(); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(2)
 	}
+}
+
+// builtStandIn is the folder of the stand-in driver, which is compiled once.
+var builtStandIn string
+
+func runTests(m *testing.M) int {
+	if runtime.GOOS != "linux" {
+		return m.Run()
+	}
+	var err error
+	if builtStandIn, err = os.MkdirTemp("", "standin"); err != nil {
+		panic(err)
+	}
+	defer os.RemoveAll(builtStandIn)
+	if output, err := exec.Command("sh", filepath.Join(testenv.Root(), "testdata/standin/build.sh"), builtStandIn).CombinedOutput(); err != nil {
+		panic(fmt.Sprintf("%v\n%s", err, output))
+	}
+	return m.Run()
 }
 
 func hold(path string) error {
