@@ -94,13 +94,14 @@ func (l *Lease) Threads(want int, siblings bool) int {
 		// Make before 4.4 hides its jobserver from ordinary recipes.
 		capacity = min(capacity, l.jobs)
 	}
-	if l.freeSlots(capacity) <= 0 {
+	free := l.freeSlots(capacity)
+	if free > 0 && (siblings || l.parallel || startedByParallelTool()) {
+		free = l.settle(free, capacity)
+	}
+	if free <= 0 {
 		return 1
 	}
-	if siblings || l.parallel || startedByParallelTool() {
-		time.Sleep(settleTime)
-	}
-	want = min(want, 1+l.freeSlots(capacity), threadsThatFit(limits.freeMemory))
+	want = min(want, 1+free, threadsThatFit(limits.freeMemory))
 	if l.make != nil {
 		want = 1 + l.make.take(want-1)
 	}
@@ -112,6 +113,15 @@ func (l *Lease) Threads(want int, siblings bool) int {
 		}
 	}
 	return max(threads, 1)
+}
+
+// settle waits for as long as other jobs keep arriving, and returns the slots that stay free.
+func (l *Lease) settle(free, capacity int) int {
+	for before := free + 1; 0 < free && free < before; {
+		time.Sleep(settleTime)
+		before, free = free, l.freeSlots(capacity)
+	}
+	return free
 }
 
 func startedByParallelTool() bool {
