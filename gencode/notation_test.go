@@ -69,10 +69,5 @@ func images(text string) []gencode.Image {
 }
 
 func toolkit(version string) gencode.Toolkit {
-	for _, release := range gencode.Releases() {
-		if release.Version.String() == version {
-			return release.Toolkit()
-		}
-	}
-	panic("no release " + version)
+	return gencode.FindRelease(must(gencode.ParseVersion(version))).Toolkit()
 }

@@ -70,8 +70,8 @@ func Releases() []Release { return slices.Clone(releases()) }
 
 func newestRelease() Release { return releases()[len(releases())-1] }
 
-// findRelease returns the zero Release for one that the tables lack.
-func findRelease(version Version) Release {
+// FindRelease returns the zero Release for a version that the tables lack.
+func FindRelease(version Version) Release {
 	i := slices.IndexFunc(releases(), func(r Release) bool { return r.Version == version })
 	if i < 0 {
 		return Release{}
@@ -101,7 +101,7 @@ func (d Driver) reaches(first Driver, branch int) bool {
 // FirstDriver returns the driver that came with a CUDA release, or zero when
 // the tables lack that release.
 func FirstDriver(cuda Version, system OS) Driver {
-	return findRelease(cuda).first.on(system)
+	return FindRelease(cuda).first.on(system)
 }
 
 func describeDriverFor(cuda Version, system OS) string {

@@ -162,7 +162,7 @@ func (t Target) CheckDriver() error {
 	}
 	if last := generation.lastDriverCUDA; !last.IsZero() && last.Before(have) {
 		return fmt.Errorf("%s has dropped %s GPUs (%s); their last driver branch is %d", t.driverLabel(),
-			generation.Name, t.Arch.Capability, findRelease(last).branch)
+			generation.Name, t.Arch.Capability, FindRelease(last).branch)
 	}
 	return nil
 }

@@ -165,10 +165,8 @@ func askArchs(nvcc string, version gencode.Version) ([]gencode.Arch, error) {
 		return nil, err
 	}
 	listed, described := findArchs(`(?:^|\s)(sm_\w+)`, list), findArchs(`'(sm_\w+)'`, help)
-	for _, release := range gencode.Releases() {
-		if len(described) == 0 && release.Version == version {
-			described = release.Toolkit().Archs
-		}
+	if len(described) == 0 {
+		described = gencode.FindRelease(version).Toolkit().Archs
 	}
 	archs := slices.Clone(listed)
 	for _, arch := range described {

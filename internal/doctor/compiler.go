@@ -14,6 +14,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/gogpu/gogpu/gencode"
 	"github.com/gogpu/gogpu/toolchain"
 )
 
@@ -74,7 +75,7 @@ func (l limits) accept(c compiler) bool { return l[c.family] == 0 || c.major <= 
 // limitsOf prefers the header that enforces the limits to the tables. It reads
 // the conditions, since the wording of their messages is sometimes wrong.
 func limitsOf(toolkit *toolchain.Toolkit) limits {
-	release, _ := findRelease(toolkit.Version)
+	release := gencode.FindRelease(toolkit.Version)
 	found := limits{gcc: release.MaxGCC, clang: release.MaxClang}
 	for _, dir := range append(slices.Clone(toolkit.IncludeDirs), filepath.Join(toolkit.Root, "include"), filepath.Join(filepath.Dir(toolkit.NVCC), "..", "include")) {
 		header, err := os.ReadFile(filepath.Join(dir, "crt", "host_config.h"))

@@ -92,19 +92,10 @@ func checkAgainstDriver(toolkit *toolchain.Toolkit, f *fleet.Fleet) Report {
 
 // readsPTX reports whether the driver of one release compiles the PTX of a toolkit.
 func readsPTX(driver, toolkit gencode.Version) bool {
-	if release, ok := findRelease(toolkit); ok {
+	if release := gencode.FindRelease(toolkit); !release.ISA.IsZero() {
 		toolkit = gencode.ReleaseOfISA(release.ISA)
 	}
 	return !driver.Before(toolkit)
-}
-
-func findRelease(version gencode.Version) (gencode.Release, bool) {
-	for _, release := range gencode.Releases() {
-		if release.Version == version {
-			return release, true
-		}
-	}
-	return gencode.Release{}, false
 }
 
 func checkAgainstFleet(toolkit *toolchain.Toolkit, f *fleet.Fleet) Report {
