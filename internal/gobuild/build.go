@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/gogpu/gogpu/internal/config"
-	"github.com/gogpu/gogpu/internal/fleet"
 	"github.com/gogpu/gogpu/internal/gobuild/gocmd"
 	"github.com/gogpu/gogpu/internal/gobuild/objcache"
 	"github.com/gogpu/gogpu/internal/load"
@@ -18,7 +17,7 @@ import (
 
 // build carries out build, install, run and test.
 func (s *session) build(ctx context.Context, main *config.Config) error {
-	kernels, err := findKernels(main, s.packages)
+	kernels, err := findKernels(main, s.packages, s.console)
 	if err != nil {
 		return err
 	}
@@ -26,15 +25,17 @@ func (s *session) build(ctx context.Context, main *config.Config) error {
 	if err != nil {
 		return err
 	}
-	var env []string
+	var cppFlags []string
 	if len(kernels) > 0 {
-		cppFlags, err := s.prepareKernels(ctx, kernels, spec)
-		if err != nil {
+		if cppFlags, err = s.prepareKernels(ctx, kernels, spec); err != nil {
 			return err
 		}
-		if env, err = s.cgoEnvironment(cppFlags); err != nil {
-			return err
-		}
+	} else if len(main.Kernels) > 0 {
+		cppFlags = offerToolkit(main, spec)
+	}
+	env, err := s.cgoEnvironment(cppFlags)
+	if err != nil {
+		return err
 	}
 	if len(spec.Packages) == 0 {
 		return s.runGo(ctx, "")
@@ -63,7 +64,7 @@ func (s *session) cgoEnvironment(cppFlags []string) ([]string, error) {
 // prepareKernels compiles and verifies the kernels, and enters them in the spec.
 // It returns the flags that cgo files need.
 func (s *session) prepareKernels(ctx context.Context, kernels []*kernelPackage, spec *linkSpec) ([]string, error) {
-	f, err := fleet.Load(ctx, fleet.Options{Search: spec.Search})
+	f, err := spec.loadFleet(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -117,8 +118,8 @@ func (c *compiler) compilePackages(ctx context.Context, packages []*kernelPackag
 	return nil
 }
 
-// offerToolkit serves cgo code that loads embedded kernels. It may want cuda.h
-// and -lcuda, or may need no toolkit at all.
+// offerToolkit serves a CUDA project's cgo code when no kernels are linked. It
+// may call the driver or the runtime, or may need no toolkit at all.
 func offerToolkit(main *config.Config, spec *linkSpec) []string {
 	if len(spec.Packages) == 0 {
 		return nil

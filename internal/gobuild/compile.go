@@ -113,6 +113,7 @@ func deviceLink(inputs []*task, extension string, flags ...string) (*task, error
 	first := inputs[0]
 	link := &task{entry: first.entry, scope: first.scope, inputs: inputs, extension: extension}
 	link.flags = slices.Concat([]string{"-dlink"}, flags, first.entry.Flags.Value)
+	var libraries []string
 	for _, input := range inputs {
 		if input.scope.Rule != first.scope.Rule {
 			return nil, fmt.Errorf("%s and %s share a device link (rdc = true, %s), but not a [[rule]]\n  fix: let one rule match both, or neither",
@@ -120,9 +121,16 @@ func deviceLink(inputs []*task, extension string, flags ...string) (*task, error
 		}
 		// Static libraries may hold device functions.
 		for _, lib := range input.entry.Libs {
-			if flag := "-l" + lib; strings.HasSuffix(lib, "_static") && !slices.Contains(link.flags, flag) {
-				link.flags = append(link.flags, flag)
+			if archive := input.entry.ownArchive(lib); archive != "" {
+				libraries = append(libraries, "-L"+relative(first.entry.from.Dir(), filepath.Dir(archive)), "-l"+lib)
+			} else if strings.HasSuffix(lib, "_static") {
+				libraries = append(libraries, "-l"+lib)
 			}
+		}
+	}
+	for _, flag := range libraries {
+		if !slices.Contains(link.flags, flag) {
+			link.flags = append(link.flags, flag)
 		}
 	}
 	return link, nil

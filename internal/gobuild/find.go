@@ -2,7 +2,10 @@ package gobuild
 
 import (
 	"fmt"
+	"io"
+	"io/fs"
 	"maps"
+	"os"
 	"path/filepath"
 	"slices"
 
@@ -10,6 +13,7 @@ import (
 	"github.com/gogpu/gogpu/internal/files"
 	"github.com/gogpu/gogpu/internal/gobuild/glue"
 	"github.com/gogpu/gogpu/internal/gobuild/gocmd"
+	"github.com/gogpu/gogpu/internal/text"
 )
 
 // A kernelPackage is a package of the build that has kernels.
@@ -68,7 +72,7 @@ func glueFiles(pkg *gocmd.Package) []string {
 
 // findKernels returns the packages that have kernels. Those of a package come
 // from the main gpu.toml if it has any for it, or else from the package's own.
-func findKernels(main *config.Config, packages []*gocmd.Package) ([]*kernelPackage, error) {
+func findKernels(main *config.Config, packages []*gocmd.Package, warnings io.Writer) ([]*kernelPackage, error) {
 	declared, err := checkedEntries(main)
 	if err != nil {
 		return nil, err
@@ -84,6 +88,10 @@ func findKernels(main *config.Config, packages []*gocmd.Package) ([]*kernelPacka
 		for _, e := range entries {
 			// Without cgo files, as under other build tags, nothing can call linked code.
 			if e.Output == config.OutputLink && !pkg.UsesCgo() {
+				if !e.Syso && !glue.ReadPackage(pkg.Dir).UsesCgo {
+					text.Warn(warnings, fmt.Sprintf("%s: these kernels are left out, since no file of %s has import \"C\"; "+
+						"set package to the one that calls them, or output to \"fatbin\" or \"ptx\"", e.At, pkg.ImportPath))
+				}
 				continue
 			}
 			if err := f.admit(kernels, e); err != nil {
@@ -109,9 +117,18 @@ func checkedEntries(main *config.Config) (map[string][]*entry, error) {
 			if !files.Exists(dir) {
 				return nil, fmt.Errorf("%s: there is no folder %s\n  fix: set package to the Go package's folder, relative to gpu.toml", e.At, display(dir))
 			}
+			if e.Output == config.OutputLink && !e.Syso && !hasGoFiles(dir) {
+				return nil, fmt.Errorf("%s: the folder %s has no Go package to link these kernels into\n"+
+					"  fix: set package to the folder of the Go package that calls them, such as package = \".\"", e.At, display(dir))
+			}
 		}
 	}
 	return entries, err
+}
+
+func hasGoFiles(dir string) bool {
+	names, _ := fs.Glob(os.DirFS(dir), "*.go")
+	return len(names) > 0
 }
 
 func (f *finder) entriesOf(pkg *gocmd.Package) ([]*entry, error) {

@@ -57,6 +57,8 @@ func (p *program) hintLeftovers(messages string) string {
 		return missing[0] + " needs the driver or the toolkit's stubs, and this machine has neither\n  fix: install the toolkit's cuda-driver-dev or cuda-nvml-dev package"
 	case isCUDALibrary(missing[0]):
 		return fmt.Sprintf("this toolkit lacks %s\n  fix: install that library's development package, or add -L with its folder to CGO_LDFLAGS", missing[0])
+	case slices.ContainsFunc(p.packages, func(pkg cgoPackage) bool { return slices.Contains(pkg.Libs, strings.TrimPrefix(missing[0], "-l")) }):
+		return fmt.Sprintf("a [[kernel]] asks for %s, and the linker has no such library\n  fix: correct libs, or add -L with its folder to flags", text.Printable(missing[0]))
 	default:
 		return fmt.Sprintf("%s is missing, and %s\n  fix: if it used to hold them, remove it from the #cgo LDFLAGS line", text.Printable(missing[0]), builtHere)
 	}
@@ -110,8 +112,8 @@ func (p *program) hintUndefined(pkg cgoPackage, source, symbol string) string {
 	if slices.ContainsFunc(p.objects(), func(o linkedObject) bool { return physical(o.Source) == physical(source) }) {
 		return lead + ", but not under the name that its caller uses\n  fix: declare it extern \"C\", and not static, in both places"
 	}
-	base := p.spec.ConfigDir
-	if base == "" || !within(base, source) {
+	base := filepath.Dir(p.spec.Config)
+	if p.spec.Config == "" || !within(base, source) {
 		base = pkg.Root
 	}
 	if pkg.Downloaded && !pkg.Vendored {

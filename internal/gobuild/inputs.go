@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/gogpu/gogpu/internal/cache"
 	"github.com/gogpu/gogpu/internal/cmdline"
 	"github.com/gogpu/gogpu/internal/files"
 	"github.com/gogpu/gogpu/internal/gobuild/objcache"
@@ -31,6 +32,11 @@ func (e *entry) unit(getenv func(string) string, sources ...string) objcache.Uni
 	unit := objcache.Unit{Dir: line.Dir, Sources: slices.Clone(sources)}
 	for _, list := range line.Values(includePath, systemInclude) {
 		unit.IncludeDirs = append(unit.IncludeDirs, cmdline.SplitList(list)...)
+	}
+	for _, variable := range []string{"CPATH", "CPLUS_INCLUDE_PATH"} {
+		for _, dir := range filepath.SplitList(getenv(variable)) {
+			unit.IncludeDirs = append(unit.IncludeDirs, cmp.Or(dir, "."))
+		}
 	}
 	for _, list := range line.Values(preInclude) {
 		for _, header := range cmdline.SplitList(list) {
@@ -75,6 +81,9 @@ func (c *compiler) settings(t *task) []string {
 	}
 	for _, input := range t.inputs {
 		settings = append(settings, input.object.Sum)
+		for _, lib := range input.entry.Libs {
+			settings = append(settings, cache.Stamp(input.entry.ownArchive(lib)))
+		}
 	}
 	return append(settings, c.identity(cmp.Or(line.Value(hostCompiler), os.Getenv("NVCC_CCBIN")))...)
 }
@@ -142,6 +151,16 @@ func (e *entry) libraryDirs() []string {
 		}
 	}
 	return dirs
+}
+
+// ownArchive returns the static library of that name in the entry's -L folders, or "".
+func (e *entry) ownArchive(lib string) string {
+	for _, dir := range e.libraryDirs() {
+		if path := filepath.Join(dir, "lib"+lib+".a"); files.Exists(path) {
+			return path
+		}
+	}
+	return ""
 }
 
 func noEnvironment(string) string { return "" }

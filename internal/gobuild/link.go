@@ -102,6 +102,9 @@ func (p *program) hostArguments() (first, last []string) {
 			libs = append(libs, "-lcudadevrt")
 		}
 		last = slices.Concat(libs, []string{runtime}, strings.Fields(systemLibs))
+	} else if slices.ContainsFunc(dirs, func(dir string) bool { return files.Exists(filepath.Join(dir, "libcudart_static.a")) }) {
+		// A package may call the runtime and leave the kernels to others. An archive that nothing calls adds nothing.
+		last = []string{"-lcudart_static", "-ldl", "-lrt", "-lpthread"}
 	}
 	last = append(last, runPaths(dirs, slices.Concat(own, last))...)
 	// The stubs come last, and never into a run path: they only stand in for the driver at link time.

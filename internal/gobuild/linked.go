@@ -9,13 +9,12 @@ import (
 
 	"github.com/gogpu/gogpu/gencode"
 	"github.com/gogpu/gogpu/internal/fatbin"
-	"github.com/gogpu/gogpu/internal/fleet"
 	"github.com/gogpu/gogpu/internal/verify"
 )
 
 // verify judges the linker's output, with any third-party code that went in.
 func (p *program) verify(ctx context.Context) error {
-	f, err := fleet.Load(ctx, fleet.Options{Search: p.spec.Search})
+	f, err := p.spec.loadFleet(ctx)
 	if err != nil {
 		return err
 	}

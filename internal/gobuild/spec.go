@@ -1,11 +1,13 @@
 package gobuild
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 
@@ -13,6 +15,7 @@ import (
 	"github.com/gogpu/gogpu/internal/cache"
 	"github.com/gogpu/gogpu/internal/config"
 	"github.com/gogpu/gogpu/internal/files"
+	"github.com/gogpu/gogpu/internal/fleet"
 	"github.com/gogpu/gogpu/internal/gobuild/gocmd"
 	"github.com/gogpu/gogpu/internal/gobuild/objcache"
 )
@@ -29,9 +32,9 @@ type linkSpec struct {
 	// Packages are those with cgo, by import path.
 	Packages map[string]*cgoPackage
 
-	Search    config.Search // finds the build's gpu.toml
-	ConfigDir string
-	Unserved  []gencode.Capability // of local GPUs that the plan left out
+	Dir      string               // the user's working folder
+	Config   string               // the build's gpu.toml, if it has one
+	Unserved []gencode.Capability // of local GPUs that the plan left out
 
 	LibDirs       []string
 	StubsDir      string
@@ -63,10 +66,7 @@ type linkedObject struct {
 }
 
 func (s *session) newSpec(main *config.Config) (*linkSpec, error) {
-	spec := &linkSpec{Packages: map[string]*cgoPackage{}, Search: config.Search{Explicit: main.Path}}
-	if main.Path != "" {
-		spec.ConfigDir = main.Dir()
-	}
+	spec := &linkSpec{Packages: map[string]*cgoPackage{}, Config: main.Path}
 	for _, pkg := range s.packages {
 		if !pkg.UsesCgo() {
 			continue
@@ -83,7 +83,7 @@ func (s *session) newSpec(main *config.Config) (*linkSpec, error) {
 		}
 	}
 	var err error
-	if spec.Search.Dir, err = os.Getwd(); err != nil {
+	if spec.Dir, err = os.Getwd(); err != nil {
 		return nil, err
 	}
 	if spec.LDFlags, err = gocmd.Split(s.env.LDFlags); err != nil {
@@ -94,6 +94,10 @@ func (s *session) newSpec(main *config.Config) (*linkSpec, error) {
 	}
 	spec.Toolexec, err = gocmd.Split(s.line.Value("toolexec"))
 	return spec, err
+}
+
+func (spec *linkSpec) loadFleet(ctx context.Context) (*fleet.Fleet, error) {
+	return fleet.Load(ctx, fleet.Options{Search: config.Search{Explicit: spec.Config, Dir: spec.Dir}})
 }
 
 func (p *cgoPackage) addKernels(entries []*entry, tasks []*task) {
@@ -163,6 +167,13 @@ func (spec *linkSpec) stampArchives(libs []string) []string {
 	return stamps
 }
 
+// The go command starts the -toolexec program for each compile, and five times in an unchanged
+// build. A shell starts sooner than gogpu, so it runs every tool but the linker.
+const (
+	shell    = "/bin/sh"
+	linkOnly = `case $2 in */link) exec "$0" ` + ToolexecCommand + ` "$@";; esac; shift; exec "$@"`
+)
+
 // save writes the spec, and returns the -toolexec value that makes use of it.
 func (spec *linkSpec) save(path string) (string, error) {
 	self, err := os.Executable()
@@ -175,6 +186,9 @@ func (spec *linkSpec) save(path string) (string, error) {
 	}
 	if err := os.WriteFile(path, content, 0o600); err != nil {
 		return "", err
+	}
+	if runtime.GOOS == "linux" && len(spec.Toolexec) == 0 && files.Exists(shell) {
+		return gocmd.Join(shell, "-c", linkOnly, self, path)
 	}
 	return gocmd.Join(self, ToolexecCommand, path)
 }

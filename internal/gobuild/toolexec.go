@@ -73,7 +73,7 @@ func (spec *linkSpec) link(ctx context.Context, call gocmd.LinkCall) error {
 		return p.finish(ctx)
 	}
 	// A shared library is linked from another folder, and hints name files from the user's.
-	_ = os.Chdir(spec.Search.Dir)
+	_ = os.Chdir(spec.Dir)
 	if hint := p.hint(messages); hint != "" {
 		text.Say(os.Stderr, hint)
 	}

@@ -14,7 +14,8 @@ import (
 
 // A Package is what a folder's own Go files say, whatever the build tags.
 type Package struct {
-	Name string
+	Name    string
+	UsesCgo bool
 
 	// CgoConstraint holds when some cgo file is built. It is empty if one always is.
 	CgoConstraint string
@@ -53,6 +54,7 @@ func ReadPackage(dir string) Package {
 		}
 	}
 	pkg.Name = cmp.Or(pkg.Name, packageNameFor(dir))
+	pkg.UsesCgo = len(conditions) > 0
 	slices.Sort(conditions)
 	if either, err := constraint.Parse("//go:build (" + strings.Join(slices.Compact(conditions), ") || (") + ")"); err == nil {
 		pkg.CgoConstraint = either.String()

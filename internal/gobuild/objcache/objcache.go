@@ -18,6 +18,9 @@ import (
 const (
 	folder    = "kernels"
 	lockRetry = 50 * time.Millisecond
+
+	// coarsestTick is how long two edits may lie apart and still get the same time from a file system.
+	coarsestTick = 2 * time.Second
 )
 
 // A Cache is safe for concurrent use, also by several processes.
@@ -33,7 +36,9 @@ type record struct {
 	File    string
 	Sum     string
 	Headers []string
-	State   string
+
+	// These digest Headers. While Stamps holds, they need not be read for Sums.
+	Sums, Stamps, Shadows string
 }
 
 // An Action is one run of a compiler.
@@ -79,12 +84,12 @@ func Dir() (string, error) {
 // Do returns the action's output, from the cache if it can.
 func (c *Cache) Do(ctx context.Context, action Action) (Object, error) {
 	files := c.Scan(action.Unit)
-	key := cache.Key(append([]string{"object 1", files.Digest()}, action.Settings...)...)
-	if object, found := c.lookUp(key, action); found {
+	key := cache.Key(append([]string{"object 2", files.Digest()}, action.Settings...)...)
+	if object, found := c.lookUp(key, action, files); found {
 		return object, nil
 	}
 	defer c.lock(ctx, key)()
-	if object, found := c.lookUp(key, action); found {
+	if object, found := c.lookUp(key, action, files); found {
 		return object, nil
 	}
 	started := time.Now()
@@ -97,22 +102,29 @@ func (c *Cache) Do(ctx context.Context, action Action) (Object, error) {
 		return Object{}, err
 	}
 	object := Object{Path: output, Sum: Sum(content)}
-	object.Headers = slices.DeleteFunc(read, func(path string) bool { return files[filepath.Clean(path)] != "" })
-	state, complete := c.headerState(action.Unit, object.Headers)
+	object.Headers = slices.DeleteFunc(read, func(path string) bool { return files[action.name(path)] != "" })
+	saved := record{
+		File: object.Sum + filepath.Ext(output), Sum: object.Sum, Headers: object.Headers,
+		Sums: c.headerSums(action.Unit, object.Headers), Shadows: c.headerShadows(action.Unit, files, object.Headers),
+	}
+	if !modifiedSince(started.Add(-coarsestTick), action.Unit, object.Headers) {
+		saved.Stamps = c.headerStamps(action.Unit, object.Headers)
+	}
 	// After an edit during the compile, the key may not describe the output.
-	if complete && !c.edited(action.Unit, files) && !modifiedSince(started, action.Unit, object.Headers) {
-		c.save(key, record{File: object.Sum + filepath.Ext(output), Sum: object.Sum, Headers: object.Headers, State: state}, content)
+	if !c.edited(action.Unit, files) && !modifiedSince(started, action.Unit, object.Headers) {
+		c.save(key, saved, content)
 	}
 	return object, nil
 }
 
-func (c *Cache) lookUp(key string, action Action) (Object, bool) {
+func (c *Cache) lookUp(key string, action Action, files Files) (Object, bool) {
 	saved, found := c.records.Load(key)
 	if !found || action.Force {
 		return Object{}, false
 	}
 	path := filepath.Join(c.dir, saved.File)
-	if state, _ := c.headerState(action.Unit, saved.Headers); state != saved.State || fileSum(path) != saved.Sum {
+	sameHeaders := c.headerStamps(action.Unit, saved.Headers) == saved.Stamps || c.headerSums(action.Unit, saved.Headers) == saved.Sums
+	if !sameHeaders || c.headerShadows(action.Unit, files, saved.Headers) != saved.Shadows || fileSum(path) != saved.Sum {
 		return Object{}, false
 	}
 	markUsed(path)
@@ -149,6 +161,7 @@ func (c *Cache) ProgramSum(path string) string {
 	return sum
 }
 
+// modifiedSince also holds for a file that is gone.
 func modifiedSince(start time.Time, unit Unit, files []string) bool {
 	return slices.ContainsFunc(files, func(file string) bool {
 		info, err := os.Stat(unit.abs(file))

@@ -1,10 +1,13 @@
 package objcache
 
 import (
+	"cmp"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"testing"
+	"testing/fstest"
 	"time"
 )
 
@@ -56,5 +59,24 @@ func TestReportedHeadersAreInTheKey(t *testing.T) {
 	expect("a shadowing header", true)
 	write(filepath.Join(dir, "optional.h"), "")
 	expect("an optional header", true)
-	expect("nothing more", false)
+	write(filepath.Join(dir, "types.h"), "4")
+	expect("a shadowing header beside the source", true)
+	write(header, "2")
+	expect("a header saved as it was", false)
+}
+
+func TestScanFollowsDotDotOutOfALink(t *testing.T) {
+	dir := t.TempDir()
+	err := os.CopyFS(dir, fstest.MapFS{
+		"real/src/k.cu": {Data: []byte(`#include "../v.h"`)},
+		"real/v.h":      {Data: []byte(`#include "src/../v.h"`)},
+		"v.h":           {Data: []byte("not included")},
+	})
+	if err := cmp.Or(err, os.Symlink("real/src", filepath.Join(dir, "src"))); err != nil {
+		t.Fatal(err)
+	}
+	got := slices.Sorted(maps.Keys(new(Scanner).Scan(Unit{Dir: dir, Sources: []string{"src/k.cu"}})))
+	if want := []string{"real/v.h", "src/k.cu"}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
 }

@@ -12,6 +12,7 @@ import (
 	"sync"
 
 	"github.com/gogpu/gogpu/internal/cache"
+	"github.com/gogpu/gogpu/internal/files"
 )
 
 // Includes returns the headers that source names in #include and __has_include,
@@ -41,6 +42,7 @@ func Includes(source []byte) []string {
 type Scanner struct {
 	sources memo[sourceFile]
 	sums    memo[string]
+	stamps  memo[string]
 	folders memo[map[string]bool]
 }
 
@@ -58,12 +60,31 @@ type Unit struct {
 	IncludeDirs []string
 }
 
-func (u Unit) abs(path string) string {
+func (u Unit) abs(path string) string { return lookIn(u.Dir, path) }
+
+// lookIn joins paths as a compiler does. filepath.Join would clean away a ".." that follows a symbolic link.
+func lookIn(dir, path string) string {
 	if filepath.IsAbs(path) {
 		return path
 	}
-	// Join would clean away a ".." that follows a symbolic link.
-	return u.Dir + string(filepath.Separator) + path
+	return dir + string(filepath.Separator) + path
+}
+
+// name returns the short form of a path, which leads to the same file.
+func (u Unit) name(path string) string {
+	clean := filepath.Clean(path)
+	if !strings.Contains(path, "..") || files.Same(u.abs(path), u.abs(clean)) {
+		return clean
+	}
+	file, err := filepath.EvalSymlinks(u.abs(path))
+	if err != nil {
+		return path
+	}
+	dir, _ := filepath.EvalSymlinks(u.Dir)
+	if short, err := filepath.Rel(dir, file); err == nil && !filepath.IsAbs(path) {
+		return short
+	}
+	return file
 }
 
 // Files maps paths, as the compiler would write them, to digests of their content.
@@ -82,33 +103,29 @@ func (f Files) Digest() string {
 // beside them or from IncludeDirs. It needs no compiler, and unlike the
 // compiler's dependency file it sees a new header that shadows an old one.
 func (s *Scanner) Scan(unit Unit) Files {
-	files := Files{}
+	found := Files{}
 	var visit func(path string)
 	visit = func(path string) {
-		name := filepath.Clean(path)
-		if _, seen := files[name]; seen {
+		name := unit.name(path)
+		if _, seen := found[name]; seen {
 			return
 		}
-		file := s.source(unit.abs(path))
+		file := s.source(unit.abs(name))
 		if file.sum == "" {
 			return
 		}
-		files[name] = file.sum
+		found[name] = file.sum
 		for _, include := range file.includes {
-			if filepath.IsAbs(include) {
-				visit(include)
-				continue
-			}
-			visit(filepath.Join(filepath.Dir(path), include))
+			visit(lookIn(filepath.Dir(name), include))
 			for _, dir := range unit.IncludeDirs {
-				visit(filepath.Join(dir, include))
+				visit(lookIn(dir, include))
 			}
 		}
 	}
 	for _, source := range unit.Sources {
 		visit(source)
 	}
-	return files
+	return found
 }
 
 func (s *Scanner) source(path string) sourceFile {
@@ -126,8 +143,8 @@ func (s *Scanner) source(path string) sourceFile {
 }
 
 // edited reports whether any of the files has changed since it was scanned.
-func (s *Scanner) edited(unit Unit, files Files) bool {
-	for name := range files {
+func (s *Scanner) edited(unit Unit, scanned Files) bool {
+	for name := range scanned {
 		if path := unit.abs(name); s.source(path).stamp != cache.Stamp(path) {
 			return true
 		}
@@ -135,22 +152,41 @@ func (s *Scanner) edited(unit Unit, files Files) bool {
 	return false
 }
 
-// headerState digests headers that the compiler reported, along with any file in
-// IncludeDirs that could come to shadow one. It fails if a header is gone.
-func (s *Scanner) headerState(unit Unit, headers []string) (string, bool) {
+// headerSums digests the headers that the compiler reported.
+func (s *Scanner) headerSums(unit Unit, headers []string) string {
+	return digestEach(&s.sums, fileSum, unit, headers)
+}
+
+// headerStamps is quicker than headerSums, and also changes when a header is only touched.
+func (s *Scanner) headerStamps(unit Unit, headers []string) string {
+	return digestEach(&s.stamps, cache.Stamp, unit, headers)
+}
+
+func digestEach(known *memo[string], digest func(path string) string, unit Unit, headers []string) string {
 	var parts []string
 	for _, header := range headers {
 		path := unit.abs(header)
-		sum := s.sums.get(path, func() string { return fileSum(path) })
-		if sum == "" {
-			return "", false
-		}
-		parts = append(parts, sum)
-		for _, dir := range unit.IncludeDirs {
-			parts = append(parts, s.shadows(unit.abs(dir), header)...)
+		parts = append(parts, known.get(path, func() string { return digest(path) }))
+	}
+	return cache.Key(parts...)
+}
+
+// headerShadows digests the files, in IncludeDirs or beside a scanned file, that could shadow a reported header.
+func (s *Scanner) headerShadows(unit Unit, scanned Files, headers []string) string {
+	dirs := slices.Clone(unit.IncludeDirs)
+	for name := range scanned {
+		dirs = append(dirs, filepath.Dir(name))
+	}
+	slices.Sort(dirs)
+	var parts []string
+	for _, dir := range slices.Compact(dirs) {
+		for _, header := range headers {
+			for _, tail := range s.shadows(unit.abs(dir), header) {
+				parts = append(parts, dir, tail)
+			}
 		}
 	}
-	return cache.Key(parts...), true
+	return cache.Key(parts...)
 }
 
 // shadows returns the tails of a header's path that exist below dir.
@@ -166,7 +202,7 @@ func (s *Scanner) shadows(dir, header string) []string {
 	var tails []string
 	for tail := filepath.ToSlash(header); tail != ""; {
 		first, rest, _ := strings.Cut(tail, "/")
-		if names[first] && s.source(filepath.Join(dir, tail)).sum != "" {
+		if names[first] && s.source(lookIn(dir, tail)).sum != "" {
 			tails = append(tails, tail)
 		}
 		tail = rest
