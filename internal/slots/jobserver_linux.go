@@ -111,7 +111,11 @@ func (j *jobserver) close() {
 func Refund(held, pool *os.File) {
 	// Written, not spliced: spliced tokens would each fill one of the pool's 16
 	// buffers, and make would then block for ever on returning a token of its own.
-	if left, _ := unix.IoctlGetInt(int(held.Fd()), unix.TIOCINQ); left > 0 {
-		_, _ = io.CopyN(pool, held, int64(left))
-	}
+	_, _ = io.CopyN(pool, held, int64(unread(held)))
+}
+
+// unread counts the tokens in a pipe.
+func unread(pipe *os.File) int {
+	count, _ := unix.IoctlGetInt(int(pipe.Fd()), unix.TIOCINQ)
+	return count
 }

@@ -94,7 +94,7 @@ func (l *Lease) Threads(want int, siblings bool) int {
 		// Make before 4.4 hides its jobserver from ordinary recipes.
 		capacity = min(capacity, l.jobs)
 	}
-	free := l.freeSlots(capacity)
+	free := l.spare(capacity)
 	if free > 0 && (siblings || l.parallel || startedByParallelTool()) {
 		free = l.settle(free, capacity)
 	}
@@ -115,11 +115,22 @@ func (l *Lease) Threads(want int, siblings bool) int {
 	return max(threads, 1)
 }
 
-// settle waits for as long as other jobs keep arriving, and returns the slots that stay free.
+// spare counts the cores that both the other leases and make leave free.
+func (l *Lease) spare(capacity int) int {
+	if l.make != nil {
+		return min(l.freeSlots(capacity), unread(l.make.in))
+	}
+	return l.freeSlots(capacity)
+}
+
+// settle waits for as long as other jobs keep arriving, and returns the cores
+// that stay free. It looks often, since a build that fills the machine must lose no time here.
 func (l *Lease) settle(free, capacity int) int {
-	for before := free + 1; 0 < free && free < before; {
-		time.Sleep(settleTime)
-		before, free = free, l.freeSlots(capacity)
+	for deadline := time.Now().Add(settleTime); free > 0 && time.Now().Before(deadline); {
+		time.Sleep(settleTime / 15)
+		if now := l.spare(capacity); now < free {
+			free, deadline = now, time.Now().Add(settleTime)
+		}
 	}
 	return free
 }
