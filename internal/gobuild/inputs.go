@@ -21,16 +21,29 @@ const (
 	systemInclude cmdline.Option = "system-include"
 	preInclude    cmdline.Option = "pre-include"
 	hostCompiler  cmdline.Option = "compiler-bindir"
-	hostDebug     cmdline.Option = "debug"
-	deviceDebug   cmdline.Option = "device-debug"
-	lineInfo      cmdline.Option = "generate-line-info"
 )
+
+// wordsOf returns flags with those of the environment, as written. It serves
+// for the spellings that cmdline passes on without reading, such as -Idir and -G.
+func wordsOf(flags []string, getenv func(string) string) []string {
+	return slices.Concat(strings.Fields(getenv("NVCC_PREPEND_FLAGS")), flags, strings.Fields(getenv("NVCC_APPEND_FLAGS")))
+}
+
+func asksDebugInfo(word string) bool {
+	return slices.Contains([]string{"-g", "--debug", "-G", "--device-debug", "-lineinfo", "--generate-line-info"}, word)
+}
 
 // unit says where the headers of some sources are, given an environment.
 func (e *entry) unit(getenv func(string) string, sources ...string) objcache.Unit {
 	line := cmdline.Parse(e.Flags.Value, e.from.Dir(), getenv)
 	unit := objcache.Unit{Dir: line.Dir, Sources: slices.Clone(sources)}
-	for _, list := range line.Values(includePath, systemInclude) {
+	lists := line.Values(includePath, systemInclude)
+	for _, word := range wordsOf(e.Flags.Value, getenv) {
+		if list, ok := strings.CutPrefix(word, "-I"); ok && list != "" && list[0] != '=' {
+			lists = append(lists, list)
+		}
+	}
+	for _, list := range distinct(lists) {
 		unit.IncludeDirs = append(unit.IncludeDirs, cmdline.SplitList(list)...)
 	}
 	for _, variable := range []string{"CPATH", "CPLUS_INCLUDE_PATH"} {
@@ -72,11 +85,15 @@ func (c *compiler) settings(t *task) []string {
 	for argument := range line.All() {
 		settings = append(settings, string(argument.Option), argument.Value)
 	}
-	settings = append(settings, t.flags...)
-	if line.Has(hostDebug, deviceDebug, lineInfo) {
+	words := wordsOf(t.flags, os.Getenv)
+	settings = append(settings, words...)
+	for _, path := range optionsFiles(words) {
+		settings = append(settings, contentDigest(line.Resolve(path)))
+	}
+	if slices.ContainsFunc(words, asksDebugInfo) {
 		settings = append(settings, line.Dir) // debug information names it
 	}
-	for _, name := range []string{"NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "INCLUDES", "PTXAS_FLAGS", "CUDAFE_FLAGS"} {
+	for _, name := range []string{"CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "INCLUDES", "PTXAS_FLAGS", "CUDAFE_FLAGS"} {
 		settings = append(settings, os.Getenv(name))
 	}
 	for _, input := range t.inputs {
@@ -86,6 +103,21 @@ func (c *compiler) settings(t *task) []string {
 		}
 	}
 	return append(settings, c.identity(cmp.Or(line.Value(hostCompiler), os.Getenv("NVCC_CCBIN")))...)
+}
+
+func optionsFiles(words []string) []string {
+	var paths []string
+	for i, word := range words {
+		name, list, attached := strings.Cut(word, "=")
+		if name != "-optf" && name != "--options-file" {
+			continue
+		}
+		if !attached && i+1 < len(words) {
+			list = words[i+1]
+		}
+		paths = append(paths, cmdline.SplitList(list)...)
+	}
+	return paths
 }
 
 // identity tells apart toolkits and host compilers, without starting either.
