@@ -2,6 +2,7 @@ package gobuild
 
 import (
 	"context"
+	"fmt"
 	"path/filepath"
 	"slices"
 
@@ -71,7 +72,7 @@ func (s *session) checkCurrent(f *fleet.Fleet, pkg *kernelPackage) error {
 }
 
 func (s *session) reportStale(path, reason, where string) {
-	s.console.printf("gogpu: %s is out of date: %s\n  fix: run gogpu generate%s, and commit the result\n", display(path), reason, where)
+	text.Say(s.console, fmt.Sprintf("%s is out of date: %s\n  fix: run gogpu generate%s, and commit the result", display(path), reason, where))
 }
 
 // judgeGenerated verifies a product. It was not made for this machine's GPUs,
