@@ -123,6 +123,11 @@ func query(nvcc string, args ...string) (string, error) {
 	cmd := exec.CommandContext(ctx, nvcc, args...)
 	cmd.WaitDelay = time.Second
 	cmd.Env = append(slices.DeleteFunc(os.Environ(), addsFlags), describingVariable+"=1")
+	// Nothing guards a query, so a kill would leave nvcc's temporary files behind for good.
+	if scratch, ok := cache.Scratch(); ok {
+		defer os.RemoveAll(scratch)
+		cmd.Env = append(cmd.Env, "TMPDIR="+scratch)
+	}
 	output, err := cmd.CombinedOutput()
 	exit, ran := errors.AsType[*exec.ExitError](err)
 	switch {

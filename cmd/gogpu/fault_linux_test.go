@@ -9,6 +9,7 @@ import (
 	"os/signal"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -20,11 +21,12 @@ import (
 	"github.com/gogpu/gogpu/internal/testenv"
 )
 
-// standInNVCC writes a recorded fatbin and then runs $AFTER, so that a test decides when and how it ends.
+// standInNVCC writes a recorded fatbin and then runs $AFTER, so that a test decides when and
+// how it ends. Queries go to the real nvcc, after $BEFORE.
 const standInNVCC = `#!/bin/sh
 case "$*" in
 *-fatbin*) echo "$*" >>"$WORK/calls"; cp "$RECORDED" "$4"; eval "$AFTER" ;;
-*) exec "$NVCC" "$@" ;;
+*) eval "$BEFORE"; exec "$NVCC" "$@" ;;
 esac
 `
 
@@ -140,8 +142,13 @@ func testSignals(t *testing.T, gogpu, driver string) {
 		},
 		"compiling": func(s *sandbox) ([]string, func() bool) {
 			return []string{"GOGPU_NVCC=" + testenv.NVCC(t, "12.9")}, func() bool {
-				return strings.Contains(strings.Join(s.processes(), " "), "cc1plus")
+				return slices.ContainsFunc(s.processes(), func(command string) bool {
+					return strings.Contains(command, "cc1plus") && strings.Contains(command, "k.cu")
+				})
 			}
+		},
+		"asking nvcc": func(s *sandbox) ([]string, func() bool) {
+			return []string{`BEFORE=touch "$TMPDIR/litter" "$WORK/asked"; sleep 0.2`}, func() bool { return s.has("asked", "") }
 		},
 		"output written": func(s *sandbox) ([]string, func() bool) {
 			return []string{`AFTER=touch "$WORK/written"; sleep 600; :`}, func() bool { return s.has("written", "") }

@@ -26,6 +26,16 @@ func Root() (string, error) {
 	return filepath.Join(dir, "gogpu"), nil
 }
 
+// Scratch makes a folder in the cache, for the caller to use and remove.
+func Scratch() (dir string, ok bool) {
+	root, err := Root()
+	if err != nil || os.MkdirAll(root, 0o777) != nil {
+		return "", false
+	}
+	dir, err = os.MkdirTemp(root, "scratch-")
+	return dir, err == nil
+}
+
 // A Store holds values of one type, in one subfolder of the cache.
 type Store[T any] struct{ dir string }
 

@@ -99,7 +99,7 @@ func (g *Guard) Approved(output string) bool {
 	return !guarded
 }
 
-// Halt ends what is left of a compiler that was interrupted or killed.
+// Halt ends what is left of a compiler that did not succeed.
 func (g *Guard) Halt() {
 	g.compilers.Lock()
 	defer g.compilers.Unlock()

@@ -75,7 +75,8 @@ func (c *call) run(ctx context.Context, p process) error {
 	c.guard.Started(cmd.Process.Pid)
 	err = cmd.Wait()
 	exit := exitOf(cmd.ProcessState)
-	if exit.Signal != 0 || ctx.Err() != nil {
+	// After Ctrl-C, nvcc may fail in the ordinary way, and before the signal has ended ctx.
+	if !cmd.ProcessState.Success() || ctx.Err() != nil {
 		c.guard.Halt()
 	}
 	exit.Stderr, exit.Job = tap.finish(), c.Job
