@@ -92,7 +92,12 @@ func create(prefix, packages string) error {
 			return err
 		}
 		args := append([]string{"create", "-y", "-q", "-p", prefix, "--override-channels", "-c", "conda-forge"}, strings.Fields(packages)...)
-		if output, err := exec.Command(installer, args...).CombinedOutput(); err != nil {
+		cmd := exec.Command(installer, args...)
+		if strings.Contains(packages, "nvcc") {
+			// With hard links, a later install would change these files' ctime, which caches take for an edit.
+			cmd.Env = append(cmd.Environ(), "MAMBA_ALWAYS_COPY=true", "CONDA_ALWAYS_COPY=true")
+		}
+		if output, err := cmd.CombinedOutput(); err != nil {
 			return fmt.Errorf("installing %s: %w\n%s", packages, err, output)
 		}
 		return nil
