@@ -19,8 +19,9 @@ test-gpu:
 
 lint: bin/$(GOLANGCI_LINT)/golangci-lint
 	test -z "$$(gofmt -l . | tee /dev/stderr)"
-	go vet ./...
-	$< run ./...
+	for module in . examples/go examples/go-embed; do \
+		(cd $$module && go vet ./... && $(CURDIR)/$< run ./...) || exit; \
+	done
 
 bin/$(GOLANGCI_LINT)/golangci-lint:
 	GOBIN=$(CURDIR)/$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT)

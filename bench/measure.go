@@ -63,7 +63,6 @@ func (b bench) time(c contender) result {
 	cmd.Env = slices.Concat(cmd.Environ(), []string{mark, "MAKEFLAGS=", "GOGPU_NVCC=" + b.nvcc, "GOGPU_CACHE=" + filepath.Join(b.dir, ".cache")}, c.env)
 	// A file, since a daemon would keep a pipe open.
 	output := must(os.Create(filepath.Join(b.dir, ".output")))
-	defer output.Close()
 	cmd.Stdout, cmd.Stderr = output, output
 	done, peak := make(chan struct{}), make(chan float64, 1)
 	if c.watchMemory {
@@ -75,6 +74,7 @@ func (b bench) time(c contender) result {
 	err := cmd.Run()
 	elapsed := time.Since(start)
 	close(done)
+	check(output.Close())
 	if err != nil {
 		log.Fatalf("%s: %v\n%s", cmd, err, must(os.ReadFile(output.Name())))
 	}

@@ -70,7 +70,7 @@ func (s *sandbox) check(err error) {
 
 func (s *sandbox) start(output string, env ...string) *exec.Cmd {
 	cmd := exec.Command(s.gogpu, "-fatbin", "k.cu", "-o", output)
-	cmd.Dir, cmd.Env, cmd.Stderr = s.dir, append(s.env[:len(s.env):len(s.env)], env...), &bytes.Buffer{}
+	cmd.Dir, cmd.Env, cmd.Stderr = s.dir, slices.Concat(s.env, env), &bytes.Buffer{}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	s.check(cmd.Start())
 	return cmd
