@@ -6,6 +6,7 @@ import (
 	"runtime/debug"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/mod/module"
 )
 
 func newVersionCommand() *cobra.Command {
@@ -19,6 +20,10 @@ func newVersionCommand() *cobra.Command {
 			version, commit := "(devel)", "unknown"
 			if info, ok := debug.ReadBuildInfo(); ok {
 				version = info.Main.Version
+				// "go install ...@latest" records the commit in the version only.
+				if revision, err := module.PseudoVersionRev(version); err == nil {
+					commit = revision
+				}
 				for _, setting := range info.Settings {
 					if setting.Key == "vcs.revision" {
 						commit = setting.Value
