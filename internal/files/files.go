@@ -27,6 +27,12 @@ func Resolve(dir, path string) string {
 	return filepath.Join(dir, path)
 }
 
+// Within reports whether path is dir or lies below it, by their names alone.
+func Within(dir, path string) bool {
+	relative, err := filepath.Rel(dir, path)
+	return err == nil && filepath.IsLocal(relative)
+}
+
 // Short drops the working folder from a path below it, for messages.
 func Short(path string) string {
 	dir, _ := os.Getwd()

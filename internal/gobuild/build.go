@@ -8,10 +8,12 @@ import (
 	"strings"
 
 	"github.com/gogpu/gogpu/internal/config"
+	"github.com/gogpu/gogpu/internal/files"
 	"github.com/gogpu/gogpu/internal/gobuild/gocmd"
 	"github.com/gogpu/gogpu/internal/gobuild/objcache"
 	"github.com/gogpu/gogpu/internal/load"
 	"github.com/gogpu/gogpu/internal/text"
+	"github.com/gogpu/gogpu/internal/wrap"
 	"github.com/gogpu/gogpu/toolchain"
 )
 
@@ -69,7 +71,7 @@ func (s *session) prepareKernels(ctx context.Context, kernels []*kernelPackage, 
 		return nil, err
 	}
 	text.Warn(s.console, f.Warnings...)
-	loader, stop := startLoader(f)
+	loader, stop := wrap.StartLoader(f)
 	defer stop()
 	for _, pkg := range kernels {
 		if err := s.checkGenerated(ctx, f, pkg, loader); err != nil {
@@ -158,7 +160,7 @@ func (s *session) untrackedHeaders(packages []*kernelPackage) objcache.Files {
 				name = relative(pkg.Dir, name)
 			}
 			watched := filepath.Dir(name) == "." && slices.Contains([]string{".go", ".c", ".cc", ".cpp", ".cxx", ".h", ".hh", ".hpp", ".hxx"}, filepath.Ext(name))
-			if !watched && within(pkg.Root(), filepath.Join(pkg.Dir, name)) && !pkg.Downloaded() {
+			if !watched && files.Within(pkg.Root(), filepath.Join(pkg.Dir, name)) && !pkg.Downloaded() {
 				untracked[pkg.ImportPath+"/"+name] = sum
 			}
 		}

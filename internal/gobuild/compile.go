@@ -6,7 +6,6 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"os"
 	"path/filepath"
 	"runtime"
 	"slices"
@@ -194,7 +193,7 @@ func (c *compiler) run(ctx context.Context, t *task) (err error) {
 			return output, read, err
 		},
 	})
-	if verbose := os.Getenv("GOGPU_VERBOSE"); !t.compiled && verbose != "" && verbose != "0" {
+	if !t.compiled && text.Verbose() {
 		text.Say(c.console, t.name()+" is in the kernel cache")
 	}
 	return err

@@ -132,7 +132,7 @@ func hasGoFiles(dir string) bool {
 }
 
 func (f *finder) entriesOf(pkg *gocmd.Package) ([]*entry, error) {
-	if len(f.main.Kernels) > 0 && (!pkg.Downloaded() || within(f.main.Dir(), pkg.Dir)) {
+	if len(f.main.Kernels) > 0 && (!pkg.Downloaded() || files.Within(f.main.Dir(), pkg.Dir)) {
 		if entries := f.entries[f.main.Path][physical(pkg.Dir)]; len(entries) > 0 {
 			return entries, nil
 		}

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/gogpu/gogpu/internal/config"
+	"github.com/gogpu/gogpu/internal/files"
 	"github.com/gogpu/gogpu/internal/fleet"
 	"github.com/gogpu/gogpu/internal/gobuild/glue"
 	"github.com/gogpu/gogpu/internal/gobuild/gocmd"
@@ -84,7 +85,7 @@ func (s *session) chosen(dir string) bool {
 	matches := func(pattern string) bool {
 		top, recursive := strings.CutSuffix(pattern, "/...")
 		abs, err := filepath.Abs(top)
-		return err == nil && gocmd.IsFolderPattern(pattern) && (physical(abs) == dir || recursive && within(physical(abs), dir))
+		return err == nil && gocmd.IsFolderPattern(pattern) && (physical(abs) == dir || recursive && files.Within(physical(abs), dir))
 	}
 	return len(s.line.Packages) == 0 || slices.ContainsFunc(s.line.Packages, matches) ||
 		slices.ContainsFunc(s.packages, func(pkg *gocmd.Package) bool { return physical(pkg.Dir) == dir })

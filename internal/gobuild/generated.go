@@ -98,5 +98,5 @@ func (s *session) judgeGenerated(ctx context.Context, path string, options verif
 			text.Warn(s.console, file.Path+" does not load on a GPU of this machine; to serve it, declare it in gpu.toml and run gogpu generate")
 		}
 	}
-	return conclude(s.console, result)
+	return wrap.Conclude(s.console, result)
 }

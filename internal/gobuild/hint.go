@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/gogpu/gogpu/internal/files"
 	"github.com/gogpu/gogpu/internal/text"
 )
 
@@ -113,7 +114,7 @@ func (p *program) hintUndefined(pkg cgoPackage, source, symbol string) string {
 		return lead + ", but not under the name that its caller uses\n  fix: declare it extern \"C\", and not static, in both places"
 	}
 	base := filepath.Dir(p.spec.Config)
-	if p.spec.Config == "" || !within(base, source) {
+	if p.spec.Config == "" || !files.Within(base, source) {
 		base = pkg.Root
 	}
 	if pkg.Downloaded && !pkg.Vendored {

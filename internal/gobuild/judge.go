@@ -2,26 +2,14 @@ package gobuild
 
 import (
 	"context"
-	"io"
 	"slices"
 
 	"github.com/gogpu/gogpu/internal/config"
 	"github.com/gogpu/gogpu/internal/fatbin"
-	"github.com/gogpu/gogpu/internal/fleet"
 	"github.com/gogpu/gogpu/internal/load"
-	"github.com/gogpu/gogpu/internal/report"
 	"github.com/gogpu/gogpu/internal/verify"
 	"github.com/gogpu/gogpu/internal/wrap"
 )
-
-// startLoader returns nil when gpu.toml turns the load check off.
-func startLoader(f *fleet.Fleet) (loader *load.Checker, stop func()) {
-	if f.Config.Verify.Load.Value == config.LoadOff {
-		return nil, func() {}
-	}
-	loader = load.Start(f.Machine())
-	return loader, loader.Close
-}
 
 // judge verifies a file as a build does. A fix that is not empty replaces the
 // verifier's, which speaks of nvcc's flags.
@@ -38,15 +26,6 @@ func judge(ctx context.Context, file *fatbin.File, options verify.Options, fix s
 		}
 	}
 	return result, nil
-}
-
-// conclude prints a result's problems.
-func conclude(out io.Writer, result *verify.Result) error {
-	report.Problems(out, result)
-	if !result.OK() {
-		return wrap.ErrUnverified
-	}
-	return nil
 }
 
 // judgeCached verifies the objects that came from the cache; the wrapper has
@@ -91,5 +70,5 @@ func (c *compiler) judgeTogether(ctx context.Context, name string, tasks []*task
 	if err != nil {
 		return err
 	}
-	return conclude(c.console, result)
+	return wrap.Conclude(c.console, result)
 }

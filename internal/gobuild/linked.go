@@ -10,6 +10,7 @@ import (
 	"github.com/gogpu/gogpu/gencode"
 	"github.com/gogpu/gogpu/internal/fatbin"
 	"github.com/gogpu/gogpu/internal/verify"
+	"github.com/gogpu/gogpu/internal/wrap"
 )
 
 // verify judges the linker's output, with any third-party code that went in.
@@ -18,7 +19,7 @@ func (p *program) verify(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	loader, stop := startLoader(f)
+	loader, stop := wrap.StartLoader(f)
 	defer stop()
 	file, err := fatbin.Open(p.call.Value("o"))
 	if err != nil {
@@ -40,7 +41,7 @@ func (p *program) verify(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return conclude(os.Stderr, result)
+	return wrap.Conclude(os.Stderr, result)
 }
 
 // sortModules names the file's modules after their sources, drops those that a

@@ -51,8 +51,5 @@ func passThrough(ctx context.Context, cmd *exec.Cmd) error {
 	if cmd.ProcessState == nil || cmd.ProcessState.Success() {
 		return err
 	}
-	if status, ok := cmd.ProcessState.Sys().(syscall.WaitStatus); ok && status.Signaled() {
-		return wrap.Exit{Status: 128 + int(status.Signal()), Signal: status.Signal()}
-	}
-	return wrap.Exit{Status: cmd.ProcessState.ExitCode()}
+	return wrap.ExitOf(cmd.ProcessState)
 }

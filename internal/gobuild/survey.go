@@ -69,9 +69,3 @@ func relative(dir, path string) string {
 	}
 	return filepath.ToSlash(path)
 }
-
-// within reports whether path is dir or lies below it.
-func within(dir, path string) bool {
-	short, err := filepath.Rel(dir, path)
-	return err == nil && filepath.IsLocal(short)
-}

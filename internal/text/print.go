@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"os"
 	"strconv"
 	"strings"
 )
@@ -49,6 +50,12 @@ func Note(w io.Writer, messages ...string) { say(w, "note: ", messages) }
 
 // Warn prints each message after "gogpu: warning: ".
 func Warn(w io.Writer, messages ...string) { say(w, "warning: ", messages) }
+
+// Verbose reports whether the user has asked for each decision to be explained.
+func Verbose() bool {
+	value := os.Getenv("GOGPU_VERBOSE")
+	return value != "" && value != "0"
+}
 
 func say(w io.Writer, kind string, messages []string) {
 	for _, message := range messages {

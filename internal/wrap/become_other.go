@@ -14,7 +14,7 @@ func become(ctx context.Context, program string, job Job) error {
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = job.Stdin, job.Stdout, job.Stderr
 	err := cmd.Run()
 	if failure, ok := errors.AsType[*exec.ExitError](err); ok {
-		return exitOf(failure.ProcessState)
+		return ExitOf(failure.ProcessState)
 	}
 	return err
 }

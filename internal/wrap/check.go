@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -16,19 +17,26 @@ import (
 	"github.com/gogpu/gogpu/internal/cmdline"
 	"github.com/gogpu/gogpu/internal/config"
 	"github.com/gogpu/gogpu/internal/fatbin"
+	"github.com/gogpu/gogpu/internal/fleet"
 	"github.com/gogpu/gogpu/internal/guard"
 	"github.com/gogpu/gogpu/internal/load"
 	"github.com/gogpu/gogpu/internal/report"
 	"github.com/gogpu/gogpu/internal/verify"
 )
 
-// startLoader lets the driver start while nvcc runs, and returns what stops it.
-func (c *call) startLoader() (stop func()) {
-	if c.Fleet.Config.Verify.Load.Value == config.LoadOff {
-		return func() {}
+// StartLoader lets the driver start while a build compiles. The loader is nil
+// when gpu.toml turns the load check off.
+func StartLoader(f *fleet.Fleet) (loader *load.Checker, stop func()) {
+	if f.Config.Verify.Load.Value == config.LoadOff {
+		return nil, func() {}
 	}
-	c.loader = load.Start(c.Fleet.Machine())
-	return c.loader.Close
+	loader = load.Start(f.Machine())
+	return loader, loader.Close
+}
+
+func (c *call) startLoader() (stop func()) {
+	c.loader, stop = StartLoader(c.Fleet)
+	return stop
 }
 
 // check verifies one output of a step.
@@ -147,7 +155,12 @@ func (c *call) conclude(result *verify.Result) error {
 	for _, loaded := range result.Load {
 		c.explain(strings.TrimSpace(fmt.Sprintf("%s load check: %s %s %s", result.Path, loaded.Status, loaded.GPU, loaded.Reason)))
 	}
-	report.Problems(c.Stderr, result)
+	return Conclude(c.Stderr, result)
+}
+
+// Conclude prints a result's problems, and returns [ErrUnverified] if it does not pass.
+func Conclude(out io.Writer, result *verify.Result) error {
+	report.Problems(out, result)
 	if !result.OK() {
 		return ErrUnverified
 	}

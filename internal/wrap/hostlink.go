@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -15,6 +14,7 @@ import (
 	"github.com/gogpu/gogpu/internal/cache"
 	"github.com/gogpu/gogpu/internal/config"
 	"github.com/gogpu/gogpu/internal/fatbin"
+	"github.com/gogpu/gogpu/internal/files"
 	"github.com/gogpu/gogpu/internal/fleet"
 	"github.com/gogpu/gogpu/internal/guard"
 )
@@ -51,7 +51,7 @@ func (c *call) hostLink(ctx context.Context) error {
 	defer inputs.close()
 	inputs.addLinkerWords(words)
 	named := namedOutput(words)
-	output := inputs.absolute(cmp.Or(named, "a.out"))
+	output := files.Resolve(c.Dir, cmp.Or(named, "a.out"))
 	before := cache.Stamp(output)
 	c.guard = guard.Start([]string{output}, nil)
 	defer c.guard.Finish()
@@ -121,10 +121,7 @@ func expandResponseFiles(args []string, dir string) []string {
 			words = append(words, arg)
 			continue
 		}
-		if !filepath.IsAbs(path) {
-			path = filepath.Join(dir, path)
-		}
-		content, _ := os.ReadFile(path)
+		content, _ := os.ReadFile(files.Resolve(dir, path))
 		inside, _ := shellquote.Split(string(content))
 		words = append(words, inside...)
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/gogpu/gogpu/internal/cmdline"
 	"github.com/gogpu/gogpu/internal/fatbin"
+	"github.com/gogpu/gogpu/internal/files"
 )
 
 // linkInputs are the objects and archives of a link. They tell where a module
@@ -76,13 +77,6 @@ func (l *linkInputs) addLinkerWords(words []string) {
 	}
 }
 
-func (l *linkInputs) absolute(path string) string {
-	if filepath.IsAbs(path) {
-		return filepath.Clean(path)
-	}
-	return filepath.Join(l.call.Dir, path)
-}
-
 // findArchive returns the static form of a -l library.
 func (l *linkInputs) findArchive(library string) (string, bool) {
 	name, exact := strings.CutPrefix(library, ":")
@@ -91,7 +85,7 @@ func (l *linkInputs) findArchive(library string) (string, bool) {
 	}
 	system, _ := filepath.Glob("/usr/lib/*-linux-gnu")
 	for _, dir := range slices.Concat(l.dirs, filepath.SplitList(os.Getenv("LIBRARY_PATH")), system, []string{"/usr/local/lib", "/usr/lib64", "/usr/lib"}) {
-		path := filepath.Join(l.absolute(dir), name)
+		path := filepath.Join(files.Resolve(l.call.Dir, dir), name)
 		if _, err := os.Stat(path); err == nil {
 			return path, true
 		}
@@ -106,7 +100,7 @@ func (l *linkInputs) load() {
 	l.loaded, l.unread, l.origins = true, map[int64][]origin{}, map[string]origin{}
 	var paths []string
 	for _, file := range l.files {
-		paths = append(paths, l.absolute(file))
+		paths = append(paths, files.Resolve(l.call.Dir, file))
 	}
 	for _, library := range l.libraries {
 		if path, found := l.findArchive(library); found {
@@ -165,13 +159,9 @@ func isToolkitLibrary(archive string) bool {
 }
 
 func contains(folder, path string) bool {
-	inside := func(folder, path string) bool {
-		relative, err := filepath.Rel(folder, path)
-		return folder != "" && err == nil && filepath.IsLocal(relative)
-	}
 	realFolder, _ := filepath.EvalSymlinks(folder)
 	realPath, _ := filepath.EvalSymlinks(path)
-	return inside(folder, path) || folder != "" && inside(realFolder, realPath)
+	return folder != "" && (files.Within(folder, path) || realFolder != "" && files.Within(realFolder, realPath))
 }
 
 // originOf finds a module among the inputs. If both hold it, it is the project's own.

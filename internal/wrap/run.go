@@ -74,7 +74,7 @@ func (c *call) run(ctx context.Context, p process) error {
 	}
 	c.guard.Started(cmd.Process.Pid)
 	err = cmd.Wait()
-	exit := exitOf(cmd.ProcessState)
+	exit := ExitOf(cmd.ProcessState)
 	// After Ctrl-C, nvcc may fail in the ordinary way, and before the signal has ended ctx.
 	if !cmd.ProcessState.Success() || ctx.Err() != nil {
 		c.guard.Halt()
@@ -92,7 +92,8 @@ func (c *call) run(ctx context.Context, p process) error {
 	}
 }
 
-func exitOf(state *os.ProcessState) Exit {
+// ExitOf returns how a process ended.
+func ExitOf(state *os.ProcessState) Exit {
 	if status, ok := state.Sys().(syscall.WaitStatus); ok && status.Signaled() {
 		return Exit{Status: 128 + int(status.Signal()), Signal: status.Signal()}
 	}

@@ -173,7 +173,7 @@ func (c *call) warn(message string) { c.say("warning: " + message) }
 
 // explain prints a decision under GOGPU_VERBOSE.
 func (c *call) explain(message string) {
-	if verbose := os.Getenv("GOGPU_VERBOSE"); verbose != "" && verbose != "0" {
+	if text.Verbose() {
 		c.say(message)
 	}
 }
