@@ -57,7 +57,11 @@ func (c *call) check(ctx context.Context, s step, output string) error {
 			}
 		}
 		if s.line.EndsInDeviceLink() && file.Format != fatbin.PTX {
-			if err := c.verify(ctx, s, inputs.withDeviceLink(file), name, inputs); err != nil {
+			program, err := inputs.withDeviceLink(file)
+			if err != nil {
+				return err
+			}
+			if err := c.verify(ctx, s, program, name, inputs); err != nil {
 				return err
 			}
 		}

@@ -1,6 +1,8 @@
 package wrap
 
 import (
+	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -21,11 +23,17 @@ type linkInputs struct {
 	parts           []step
 	loaded          bool
 	opened          []*fatbin.File
+	unreadable      []unreadableInput
 
 	// A module moves from unread to origins, which is keyed by fingerprint,
 	// when one of its size is looked for.
 	unread  map[int64][]origin
 	origins map[string]origin
+}
+
+type unreadableInput struct {
+	path  string
+	cause error
 }
 
 type origin struct {
@@ -109,9 +117,11 @@ func (l *linkInputs) load() {
 	}
 	slices.Sort(paths)
 	for _, path := range slices.Compact(paths) {
-		// The linker has read it, so one that gogpu cannot read holds no device code that it could name.
 		file, err := fatbin.Open(path)
 		if err != nil {
+			if !errors.Is(err, fatbin.ErrUnknownFormat) && !errors.Is(err, fs.ErrNotExist) {
+				l.unreadable = append(l.unreadable, unreadableInput{path, err})
+			}
 			continue
 		}
 		if len(file.Modules) == 0 {
@@ -210,8 +220,15 @@ func (l *linkInputs) label(modules []*fatbin.Module) (named bool) {
 // withDeviceLink returns the output of a device link as it will stand in a
 // program: beside the relocatable code that went in. Alone it would hide a
 // kernel that the link left out.
-func (l *linkInputs) withDeviceLink(output *fatbin.File) *fatbin.File {
+func (l *linkInputs) withDeviceLink(output *fatbin.File) (*fatbin.File, error) {
 	l.load()
+	// nvlink passes over a damaged member, and the rest of that archive would go unjudged.
+	for _, input := range l.unreadable {
+		if filepath.Ext(input.path) != ".a" || !l.call.isThirdParty(input.path) {
+			return nil, input.cause
+		}
+		l.call.warn("a third-party input of the device link was not verified: " + input.cause.Error())
+	}
 	program := &fatbin.File{Path: output.Path, Format: fatbin.Program, OS: output.OS, Modules: slices.Clone(output.Modules)}
 	for _, module := range output.Modules {
 		module.DeviceLinked = !module.Relocatable
@@ -225,7 +242,7 @@ func (l *linkInputs) withDeviceLink(output *fatbin.File) *fatbin.File {
 			}
 		}
 	}
-	return program
+	return program, nil
 }
 
 func (l *linkInputs) close() {
