@@ -22,24 +22,36 @@ const (
 	Libraries = "cuda-libraries"
 )
 
-func packagesOf(name string) (string, error) {
+// A recipe is all that decides what a tool set's folder holds. A folder that
+// was made from another recipe is installed again.
+type recipe struct {
+	packages string
+
+	// copied files share nothing with the installer's cache. Each later install
+	// changes a hard-linked file's ctime, which gogpu takes for a new toolkit.
+	copied bool
+}
+
+func (r recipe) String() string { return fmt.Sprintf("%s, copied: %t", r.packages, r.copied) }
+
+func recipeOf(name string) (recipe, error) {
 	switch name {
 	case Tools:
-		return "cmake ninja meson sccache ccache redis-server make", nil
+		return recipe{packages: "cmake ninja meson sccache ccache redis-server make"}, nil
 	case OldCMake:
-		return "cmake=3.20", nil
+		return recipe{packages: "cmake=3.20"}, nil
 	case Libraries:
-		return "libcublas-dev=12.9 libcurand-dev cuda-version=12.9", nil
+		return recipe{packages: "libcublas-dev=12.9 libcurand-dev cuda-version=12.9"}, nil
 	}
 	if version, ok := strings.CutPrefix(name, "cuda-"); ok {
-		return fmt.Sprintf("cuda-nvcc-impl=%s cuda-cuobjdump=%s", version, version), nil
+		return recipe{packages: fmt.Sprintf("cuda-nvcc-impl=%s cuda-cuobjdump=%s", version, version), copied: true}, nil
 	}
-	return "", fmt.Errorf("unknown tool set %q", name)
+	return recipe{}, fmt.Errorf("unknown tool set %q", name)
 }
 
 // Install returns the folder of a tool set, installing it if need be.
 func Install(name string) (string, error) {
-	packages, err := packagesOf(name)
+	wanted, err := recipeOf(name)
 	if err != nil {
 		return "", err
 	}
@@ -51,7 +63,7 @@ func Install(name string) (string, error) {
 	marker := filepath.Join(prefix, ".complete")
 	installed := func() bool {
 		content, err := os.ReadFile(marker)
-		return err == nil && string(content) == packages
+		return err == nil && string(content) == wanted.String()
 	}
 	if installed() {
 		return prefix, nil
@@ -65,10 +77,10 @@ func Install(name string) (string, error) {
 	if installed() {
 		return prefix, nil
 	}
-	if err := create(prefix, packages); err != nil {
+	if err := wanted.create(prefix); err != nil {
 		return "", err
 	}
-	return prefix, os.WriteFile(marker, []byte(packages), 0o666)
+	return prefix, os.WriteFile(marker, []byte(wanted.String()), 0o666)
 }
 
 func toolsRoot() (string, error) {
@@ -83,7 +95,7 @@ func toolsRoot() (string, error) {
 	return root, os.MkdirAll(root, 0o777)
 }
 
-func create(prefix, packages string) error {
+func (r recipe) create(prefix string) error {
 	for _, installer := range []string{"micromamba", "mamba", "conda"} {
 		if _, err := exec.LookPath(installer); err != nil {
 			continue
@@ -91,14 +103,13 @@ func create(prefix, packages string) error {
 		if err := os.RemoveAll(prefix); err != nil {
 			return err
 		}
-		args := append([]string{"create", "-y", "-q", "-p", prefix, "--override-channels", "-c", "conda-forge"}, strings.Fields(packages)...)
+		args := append([]string{"create", "-y", "-q", "-p", prefix, "--override-channels", "-c", "conda-forge"}, strings.Fields(r.packages)...)
 		cmd := exec.Command(installer, args...)
-		if strings.Contains(packages, "nvcc") {
-			// With hard links, a later install would change these files' ctime, which caches take for an edit.
+		if r.copied {
 			cmd.Env = append(cmd.Environ(), "MAMBA_ALWAYS_COPY=true", "CONDA_ALWAYS_COPY=true")
 		}
 		if output, err := cmd.CombinedOutput(); err != nil {
-			return fmt.Errorf("installing %s: %w\n%s", packages, err, output)
+			return fmt.Errorf("installing %s: %w\n%s", r.packages, err, output)
 		}
 		return nil
 	}
