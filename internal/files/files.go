@@ -33,6 +33,13 @@ func Within(dir, path string) bool {
 	return err == nil && filepath.IsLocal(relative)
 }
 
+// Contains is Within, and also follows symbolic links. An empty dir contains nothing.
+func Contains(dir, path string) bool {
+	realDir, _ := filepath.EvalSymlinks(dir)
+	realPath, _ := filepath.EvalSymlinks(path)
+	return dir != "" && (Within(dir, path) || realDir != "" && Within(realDir, realPath))
+}
+
 // Short drops the working folder from a path below it, for messages.
 func Short(path string) string {
 	dir, _ := os.Getwd()

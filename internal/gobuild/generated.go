@@ -84,6 +84,8 @@ func (s *session) judgeGenerated(ctx context.Context, path string, options verif
 	}
 	defer func() { _ = file.Close() }()
 	file.Path = display(path)
+	// The plan has warned of JIT, or the user has asked for PTX.
+	options.QuietJIT = true
 	result, err := judge(ctx, file, options, fix)
 	if err != nil {
 		return err

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/gogpu/gogpu/internal/cudalib"
 	"github.com/gogpu/gogpu/internal/files"
 	"github.com/gogpu/gogpu/internal/text"
 )
@@ -76,7 +77,8 @@ func missingInputs(messages string) []string {
 }
 
 func isCUDALibrary(flag string) bool {
-	return regexp.MustCompile(`^-l(cuda(rt|devrt)?(_static)?$|cu(blas|dnn|fft|rand|solver|sparse|pti|tensor|libos)|nccl|npp|nv)`).MatchString(flag)
+	name, isLibrary := strings.CutPrefix(flag, "-l")
+	return isLibrary && cudalib.IsNVIDIA("lib"+name)
 }
 
 // callersOf returns the packages whose files mention one of the symbols, or all if none does.

@@ -14,8 +14,7 @@ import (
 // judge verifies a file as a build does. A fix that is not empty replaces the
 // verifier's, which speaks of nvcc's flags.
 func judge(ctx context.Context, file *fatbin.File, options verify.Options, fix string) (*verify.Result, error) {
-	// The plan has warned of JIT, or the user has asked for PTX.
-	options.Building, options.QuietJIT = true, true
+	options.Building = true
 	result, err := verify.Judge(ctx, file, options)
 	if err != nil {
 		return nil, err
@@ -66,7 +65,8 @@ func (c *compiler) judgeTogether(ctx context.Context, name string, tasks []*task
 		}
 		together.Modules = append(together.Modules, file.Modules...)
 	}
-	result, err := judge(ctx, together, verify.Options{Fleet: c.fleet, Targets: c.served(tasks[0].scope), Loader: loader}, "")
+	// The plan has warned of JIT.
+	result, err := judge(ctx, together, verify.Options{Fleet: c.fleet, Targets: c.served(tasks[0].scope), QuietJIT: true, Loader: loader}, "")
 	if err != nil {
 		return err
 	}

@@ -73,10 +73,15 @@ func (p *program) command() (gocmd.LinkCall, error) {
 	return call.Extend("extldflags", last...)
 }
 
+// extldflags are the user's own.
+func (p *program) extldflags() []string {
+	flags, _ := gocmd.Split(p.call.Value("extldflags"))
+	return flags
+}
+
 // hostArguments returns what goes before and after the packages' own flags.
 func (p *program) hostArguments() (first, last []string) {
-	own, _ := gocmd.Split(p.call.Value("extldflags"))
-	own = append(own, p.spec.LDFlags...)
+	own := append(p.extldflags(), p.spec.LDFlags...)
 	dirs := slices.Clone(p.spec.LibDirs)
 	var libs []string
 	for _, pkg := range p.packages {

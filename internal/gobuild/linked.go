@@ -13,7 +13,7 @@ import (
 	"github.com/gogpu/gogpu/internal/wrap"
 )
 
-// verify judges the linker's output, with any third-party code that went in.
+// verify judges the linker's output, with any other device code that went in.
 func (p *program) verify(ctx context.Context) error {
 	f, err := p.spec.loadFleet(ctx)
 	if err != nil {
@@ -26,17 +26,21 @@ func (p *program) verify(ctx context.Context) error {
 		return err
 	}
 	defer func() { _ = file.Close() }()
-	foreign, err := p.sortModules(file)
+	others, err := p.sortModules(file)
 	if err != nil {
 		return err
 	}
+	thirdParty := p.trace(ctx, f, others)
 	paths, _ := p.call.Packages()
 	file.Path = paths[0]
 	result, err := judge(ctx, file, verify.Options{
 		Fleet:   f,
 		Targets: slices.DeleteFunc(f.Targets(), func(t gencode.Target) bool { return t.Local && slices.Contains(p.spec.Unserved, t.Arch.Capability) }),
-		Foreign: func(module *fatbin.Module) bool { return foreign[module] },
+		Foreign: func(module *fatbin.Module) bool { return thirdParty[module] },
 		Loader:  loader,
+
+		// The plan has warned of JIT, but only for the code that gogpu compiled.
+		QuietJIT: !slices.ContainsFunc(others, func(module *fatbin.Module) bool { return !thirdParty[module] }),
 	}, "")
 	if err != nil {
 		return err
@@ -46,13 +50,12 @@ func (p *program) verify(ctx context.Context) error {
 
 // sortModules names the file's modules after their sources, drops those that a
 // rule has settled, and returns those that are not gogpu's.
-func (p *program) sortModules(file *fatbin.File) (map[*fatbin.Module]bool, error) {
+func (p *program) sortModules(file *fatbin.File) ([]*fatbin.Module, error) {
 	own, err := modulesOf(p.objects())
 	if err != nil {
 		return nil, err
 	}
-	foreign := map[*fatbin.Module]bool{}
-	var kept []*fatbin.Module
+	var others, kept []*fatbin.Module
 	for _, module := range file.Modules {
 		fingerprint, err := module.Fingerprint()
 		if err != nil {
@@ -60,7 +63,7 @@ func (p *program) sortModules(file *fatbin.File) (map[*fatbin.Module]bool, error
 		}
 		known := own[fingerprint]
 		if known == nil {
-			foreign[module], kept = true, append(kept, module)
+			others, kept = append(others, module), append(kept, module)
 			continue
 		}
 		known.awaited, module.Member = false, known.name()
@@ -74,7 +77,7 @@ func (p *program) sortModules(file *fatbin.File) (map[*fatbin.Module]bool, error
 			return nil, fmt.Errorf("the device code of %s is not in the linked program\n  fix: remove the linker flag or -toolexec program that drops it", module.name())
 		}
 	}
-	return foreign, nil
+	return others, nil
 }
 
 // An ownModule is device code that gogpu gave the linker.

@@ -36,11 +36,17 @@ type linkSpec struct {
 	Config   string               // the build's gpu.toml, if it has one
 	Unserved []gencode.Capability // of local GPUs that the plan left out
 
+	// OwnDirs and BorrowedDirs tell the project's files from those of its dependencies.
+	OwnDirs, BorrowedDirs []string
+
+	// Sysos are the packages' .syso files, which Go links with or without cgo.
+	Sysos []string
+
 	LibDirs       []string
 	StubsDir      string
 	SharedRuntime bool
 	LDFlags       []string // CGO_LDFLAGS
-	AR            []string
+	AR, PkgConfig []string
 }
 
 // A cgoPackage is what the link needs to know of a package that calls C.
@@ -49,7 +55,7 @@ type cgoPackage struct {
 	Downloaded, Vendored  bool
 	Files                 []string
 
-	LDFlags []string // of its #cgo lines
+	LDFlags, PkgConfig []string // of its #cgo lines
 
 	// These come from its [[kernel]] tables.
 	Libs, LibDirs []string
@@ -68,6 +74,7 @@ type linkedObject struct {
 func (s *session) newSpec(main *config.Config) (*linkSpec, error) {
 	spec := &linkSpec{Packages: map[string]*cgoPackage{}, Config: main.Path}
 	for _, pkg := range s.packages {
+		spec.addFiles(pkg)
 		if !pkg.UsesCgo() {
 			continue
 		}
@@ -79,9 +86,10 @@ func (s *session) newSpec(main *config.Config) (*linkSpec, error) {
 		}
 		spec.Packages[pkg.ImportPath] = &cgoPackage{
 			ImportPath: pkg.ImportPath, Dir: pkg.Dir, Root: pkg.Root(),
-			Downloaded: pkg.Downloaded(), Vendored: pkg.Vendored(), Files: pkg.CgoFiles, LDFlags: flags,
+			Downloaded: pkg.Downloaded(), Vendored: pkg.Vendored(), Files: pkg.CgoFiles, LDFlags: flags, PkgConfig: pkg.CgoPkgConfig,
 		}
 	}
+	spec.OwnDirs, spec.BorrowedDirs = distinct(spec.OwnDirs), distinct(spec.BorrowedDirs)
 	var err error
 	if spec.Dir, err = os.Getwd(); err != nil {
 		return nil, err
@@ -92,8 +100,22 @@ func (s *session) newSpec(main *config.Config) (*linkSpec, error) {
 	if spec.AR, err = gocmd.Split(s.env.AR); err != nil {
 		return nil, err
 	}
+	if spec.PkgConfig, err = gocmd.Split(s.env.PkgConfig); err != nil {
+		return nil, err
+	}
 	spec.Toolexec, err = gocmd.Split(s.line.Value("toolexec"))
 	return spec, err
+}
+
+func (spec *linkSpec) addFiles(pkg *gocmd.Package) {
+	if pkg.Downloaded() {
+		spec.BorrowedDirs = append(spec.BorrowedDirs, pkg.Root())
+	} else if !pkg.Dependency() {
+		spec.OwnDirs = append(spec.OwnDirs, pkg.Root())
+	}
+	for _, syso := range pkg.SysoFiles {
+		spec.Sysos = append(spec.Sysos, filepath.Join(pkg.Dir, syso))
+	}
 }
 
 func (spec *linkSpec) loadFleet(ctx context.Context) (*fleet.Fleet, error) {

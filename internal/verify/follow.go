@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/gogpu/gogpu/internal/cudalib"
 	"github.com/gogpu/gogpu/internal/fatbin"
 )
 
@@ -20,7 +21,7 @@ func (r *run) follow(ctx context.Context, own []*Result, needs []need) bool {
 	var found []*Result
 	for ; len(needs) > 0 && ctx.Err() == nil; needs = needs[1:] {
 		next := needs[0]
-		if seen[next.name] || isDriver(next.name) {
+		if seen[next.name] || cudalib.IsDriver(next.name) {
 			continue
 		}
 		seen[next.name] = true
@@ -52,7 +53,7 @@ func (r *run) follow(ctx context.Context, own []*Result, needs []need) bool {
 func (r *run) judgeLibrary(ctx context.Context, library need) (*Result, []need) {
 	path := r.libraries.find(library)
 	switch {
-	case path == "" && (mayHoldKernels(library.name) || !isRuntime(library.name) && library.by.runsHere()):
+	case path == "" && (cudalib.MayHoldKernels(library.name) || !cudalib.IsRuntime(library.name) && library.by.runsHere()):
 		return &Result{Path: library.name, Err: fmt.Errorf("%s, which %s needs, was not found, so it was not checked\n  fix: add its folder to %s",
 			library.name, library.by.name, library.by.pathVariable())}, nil
 	case path == "":

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/gogpu/gogpu/gencode"
+	"github.com/gogpu/gogpu/internal/cudalib"
 	"github.com/gogpu/gogpu/internal/fatbin"
 )
 
@@ -90,7 +91,7 @@ func (i *Inspection) read(file *fatbin.File, withKernels bool) error {
 		return err
 	}
 	i.Modules, i.Shares = len(s.modules), sharesOf(file.Modules)
-	i.Libraries = filter(file.Needed, mayHoldKernels)
+	i.Libraries = filter(file.Needed, cudalib.MayHoldKernels)
 	for _, m := range s.modules {
 		i.Unknown = append(i.Unknown, m.Unknown...)
 		if withKernels {

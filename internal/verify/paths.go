@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/gogpu/gogpu/internal/config"
+	"github.com/gogpu/gogpu/internal/cudalib"
 	"github.com/gogpu/gogpu/internal/fatbin"
 	"github.com/gogpu/gogpu/internal/load"
 )
@@ -120,7 +121,7 @@ func (r *run) judgeFile(ctx context.Context, file *fatbin.File) *Result {
 		return &Result{Path: file.Path, Member: file.Member, Err: err}
 	}
 	if !r.Follow {
-		result.Unchecked = filter(file.Needed, mayHoldKernels)
+		result.Unchecked = filter(file.Needed, cudalib.MayHoldKernels)
 	} else if result.Modules == 0 {
 		result.Targets = judgeRuntimeAlone(file, r.Targets)
 	}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/gogpu/gogpu/gencode"
+	"github.com/gogpu/gogpu/internal/cudalib"
 	"github.com/gogpu/gogpu/internal/fatbin"
 )
 
@@ -23,12 +24,11 @@ func (s *subject) runtimeVersion() gencode.Version {
 	return named
 }
 
-// isRuntime recognises the CUDA runtime, also as wheels rename it (libcudart-1a2b.so.12).
-func isRuntime(library string) bool { return libraryStem(library) == "cudart" }
+// cudalib.IsRuntime recognises the CUDA runtime, also as wheels rename it (libcudart-1a2b.so.12).
 
 // versionOfRuntime reads libcudart.so.11.0, cudart64_110.dll or cudart64_12.dll.
 func versionOfRuntime(library string) gencode.Version {
-	if !isRuntime(library) {
+	if !cudalib.IsRuntime(library) {
 		return gencode.Version{}
 	}
 	_, number, isELF := strings.Cut(library, ".so.")
@@ -79,7 +79,7 @@ func hiddenFromSimulator() outcome {
 // warnOfNewLaunchAPI is a warning and no verdict, since the layer's version is unknown.
 func (j *judgement) warnOfNewLaunchAPI() error {
 	layered := slices.IndexFunc(j.Targets, func(target gencode.Target) bool { return target.Via != gencode.Direct })
-	if layered < 0 || !slices.ContainsFunc(j.file.Needed, isRuntime) {
+	if layered < 0 || !slices.ContainsFunc(j.file.Needed, cudalib.IsRuntime) {
 		return nil
 	}
 	symbols, err := runtimeImports(j.file)

@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/gogpu/gogpu/gencode"
+	"github.com/gogpu/gogpu/internal/cudalib"
 )
 
 func TestLibraryNames(t *testing.T) {
@@ -25,7 +26,7 @@ func TestLibraryNames(t *testing.T) {
 		"cublas64_12.dll":            {kernels: true},
 		"libtorch_cuda.so":           {kernels: true},
 	} {
-		if runtime, kernels := versionOfRuntime(library), mayHoldKernels(library); runtime != want.runtime || kernels != want.kernels {
+		if runtime, kernels := versionOfRuntime(library), cudalib.MayHoldKernels(library); runtime != want.runtime || kernels != want.kernels {
 			t.Errorf("%s: runtime %v, kernels %t; want %v", library, runtime, kernels, want)
 		}
 	}

@@ -42,8 +42,8 @@ func (c *call) startLoader() (stop func()) {
 // check verifies one output of a step.
 func (c *call) check(ctx context.Context, s step, output string) error {
 	name := cmp.Or(s.label, c.Label, c.shorten(output))
-	inputs := c.inputsOf(s)
-	defer inputs.close()
+	inputs := c.openInputs(c.linkCommand(s.line), s.parts)
+	defer inputs.Close()
 	compiled := len(s.line.DeviceSources()) > 0
 	return c.open(output, name, s.line.Phase() >= cmdline.Compile && s.line.SteersHostTools(), func(file *fatbin.File) error {
 		if compiled && len(file.Modules) == 0 && (s.line.Phase() <= cmdline.Compile || len(file.Warnings) > 0) {
@@ -127,7 +127,7 @@ func (c *call) unverified(name, reason string) error {
 func (c *call) judge(ctx context.Context, file *fatbin.File, name string, targets []gencode.Target, inputs *linkInputs, quietJIT bool) (*verify.Result, error) {
 	options := verify.Options{
 		Fleet: c.Fleet, Targets: targets, Building: true, QuietJIT: quietJIT,
-		Foreign: inputs.isForeign, Loader: c.loader,
+		Foreign: inputs.IsThirdParty, Loader: c.loader,
 	}
 	result, err := verify.Judge(ctx, file, options)
 	if err == nil && (!result.OK() || len(result.Warnings) > 0) {
@@ -146,8 +146,10 @@ func (c *call) judge(ctx context.Context, file *fatbin.File, name string, target
 	for i, warning := range result.Warnings {
 		result.Warnings[i] = strings.Replace(warning, file.Path, name, 1)
 	}
-	if len(inputs.opened) > 0 {
-		c.blameRules(result)
+	if !result.OK() {
+		if linked, _ := inputs.Files(); len(linked) > 0 {
+			c.blameRules(result)
+		}
 	}
 	return result, nil
 }

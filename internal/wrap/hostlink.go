@@ -17,6 +17,7 @@ import (
 	"github.com/gogpu/gogpu/internal/files"
 	"github.com/gogpu/gogpu/internal/fleet"
 	"github.com/gogpu/gogpu/internal/guard"
+	"github.com/gogpu/gogpu/internal/origin"
 )
 
 // Link runs a link command and verifies the file that it writes. A link by nvcc
@@ -47,9 +48,10 @@ func (c *call) hostLink(ctx context.Context) error {
 		}
 		args = words
 	}
-	inputs := &linkInputs{call: c}
-	defer inputs.close()
-	inputs.addLinkerWords(words)
+	command := origin.Command{Dir: c.Dir}
+	command.AddLinkerWords(words)
+	inputs := c.openInputs(command, nil)
+	defer inputs.Close()
 	named := namedOutput(words)
 	output := files.Resolve(c.Dir, cmp.Or(named, "a.out"))
 	before := cache.Stamp(output)

@@ -33,7 +33,7 @@ func (c *call) provePTX(ctx context.Context, s step, file *fatbin.File, name str
 				continue
 			}
 			// What came out of another file was proven when that was compiled.
-			if _, linkedIn := inputs.originOf(module); linkedIn {
+			if _, linkedIn := inputs.Of(module); linkedIn {
 				continue
 			}
 			complaint, err := c.assemble(ctx, needed)

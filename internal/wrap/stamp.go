@@ -16,6 +16,7 @@ import (
 	"github.com/gogpu/gogpu/internal/cache"
 	"github.com/gogpu/gogpu/internal/cmdline"
 	"github.com/gogpu/gogpu/internal/config"
+	"github.com/gogpu/gogpu/internal/files"
 	"github.com/gogpu/gogpu/internal/fleet"
 	"github.com/gogpu/gogpu/internal/guard"
 	"github.com/gogpu/gogpu/toolchain"
@@ -96,7 +97,7 @@ func (c *call) listOutputs(line cmdline.Line) {
 	stamp = line.Resolve(stamp)
 	listed, _ := os.ReadFile(stamp + outputsSuffix)
 	for _, output := range outputsOf(line) {
-		if contains(filepath.Dir(stamp), output) {
+		if files.Contains(filepath.Dir(stamp), output) {
 			output = relativeTo(filepath.Dir(stamp), output)
 		}
 		if strings.Contains("\n"+string(listed), "\n"+output+"\n") {

@@ -10,6 +10,7 @@ import (
 	"github.com/gogpu/gogpu/internal/cmdline"
 	"github.com/gogpu/gogpu/internal/config"
 	"github.com/gogpu/gogpu/internal/fleet"
+	"github.com/gogpu/gogpu/internal/origin"
 )
 
 // A step is one run of nvcc. Most calls have one.
@@ -71,7 +72,7 @@ func (c *call) split(line cmdline.Line) ([]step, error) {
 	}
 	rulesDiffer := slices.ContainsFunc(scopes, func(scope fleet.Scope) bool { return scope.Rule != scopes[0].Rule })
 	if links {
-		rulesDiffer = rulesDiffer || scopes[0].Rule != nil && slices.ContainsFunc(line.Values(cmdline.Input), isLinkInput)
+		rulesDiffer = rulesDiffer || scopes[0].Rule != nil && slices.ContainsFunc(line.Values(cmdline.Input), origin.IsInput)
 	}
 	keepsOwnLTO := line.HasArchs() && scopes[0].CallerArchs.Value == config.Keep
 	switch {

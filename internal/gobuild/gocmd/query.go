@@ -24,19 +24,20 @@ func (f *Failure) Error() string { return strings.TrimSpace(f.Message) }
 
 // Env holds the go command's settings, including those made with `go env -w`.
 type Env struct {
-	Flags    string `json:"GOFLAGS"`
-	OS       string `json:"GOOS"`
-	Arch     string `json:"GOARCH"`
-	HostArch string `json:"GOHOSTARCH"`
-	CPPFlags string `json:"CGO_CPPFLAGS"`
-	LDFlags  string `json:"CGO_LDFLAGS"`
-	AR       string `json:"AR"`
+	Flags     string `json:"GOFLAGS"`
+	OS        string `json:"GOOS"`
+	Arch      string `json:"GOARCH"`
+	HostArch  string `json:"GOHOSTARCH"`
+	CPPFlags  string `json:"CGO_CPPFLAGS"`
+	LDFlags   string `json:"CGO_LDFLAGS"`
+	AR        string `json:"AR"`
+	PkgConfig string `json:"PKG_CONFIG"`
 }
 
 // ReadEnv asks the go command for its settings.
 func ReadEnv(ctx context.Context) (Env, error) {
 	var env Env
-	output, err := query{}.run(ctx, "env", "-json", "GOFLAGS", "GOOS", "GOARCH", "GOHOSTARCH", "CGO_CPPFLAGS", "CGO_LDFLAGS", "AR")
+	output, err := query{}.run(ctx, "env", "-json", "GOFLAGS", "GOOS", "GOARCH", "GOHOSTARCH", "CGO_CPPFLAGS", "CGO_LDFLAGS", "AR", "PKG_CONFIG")
 	if err != nil {
 		return env, err
 	}
@@ -56,6 +57,7 @@ type Package struct {
 	CXXFiles     []string
 	SwigFiles    []string
 	SwigCXXFiles []string
+	SysoFiles    []string
 	CgoCPPFLAGS  []string
 	CgoCFLAGS    []string
 	CgoLDFLAGS   []string
@@ -104,7 +106,7 @@ func (p *Package) Root() string {
 func (l *Line) List(ctx context.Context, notices io.Writer) ([]*Package, error) {
 	args := []string{
 		"list", "-e", "-pgo=off", "-buildvcs=false",
-		"-json=ImportPath,Dir,Standard,DepOnly,Module,GoFiles,CgoFiles,CFiles,CXXFiles,SwigFiles,SwigCXXFiles,CgoCPPFLAGS,CgoCFLAGS,CgoLDFLAGS,CgoPkgConfig",
+		"-json=ImportPath,Dir,Standard,DepOnly,Module,GoFiles,CgoFiles,CFiles,CXXFiles,SwigFiles,SwigCXXFiles,SysoFiles,CgoCPPFLAGS,CgoCFLAGS,CgoLDFLAGS,CgoPkgConfig",
 		fmt.Sprint("-deps=", l.Verb != Generate), fmt.Sprint("-test=", l.Verb == Test),
 	}
 	args = append(args, l.given("tags", "race", "msan", "asan", "compiler", "mod", "modfile", "modcacherw", "overlay")...)

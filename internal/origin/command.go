@@ -1,0 +1,74 @@
+package origin
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/gogpu/gogpu/internal/files"
+)
+
+// A Command is what a link command says of its inputs.
+type Command struct {
+	// Dir is the absolute folder that relative paths start from.
+	Dir string
+
+	// Libraries are the values of -l, and LibDirs those of -L.
+	Files, Libraries, LibDirs []string
+}
+
+// IsInput reports whether a file name is that of an object or archive, which may bring device code to a link.
+func IsInput(name string) bool {
+	return slices.Contains([]string{".o", ".obj", ".a", ".lib", ".lo", ".cubin", ".fatbin"}, filepath.Ext(name))
+}
+
+// AddLinkerWords picks the inputs out of a host linker's arguments.
+func (c *Command) AddLinkerWords(words []string) {
+	for i, word := range words {
+		if (word == "-l" || word == "-L") && i+1 < len(words) {
+			word += words[i+1]
+		}
+		switch {
+		case i > 0 && words[i-1] == "-o":
+		case strings.HasPrefix(word, "-Wl,"):
+			c.AddLinkerWords(strings.Split(word, ",")[1:])
+		case strings.HasPrefix(word, "-l"):
+			c.Libraries = append(c.Libraries, word[2:])
+		case strings.HasPrefix(word, "-L"):
+			c.LibDirs = append(c.LibDirs, word[2:])
+		case IsInput(word) && !strings.HasPrefix(word, "-"):
+			c.Files = append(c.Files, word)
+		}
+	}
+}
+
+// paths returns each file and static library once.
+func (c *Command) paths() []string {
+	var paths []string
+	for _, file := range c.Files {
+		paths = append(paths, files.Resolve(c.Dir, file))
+	}
+	for _, library := range c.Libraries {
+		if path, found := c.findArchive(library); found {
+			paths = append(paths, path)
+		}
+	}
+	slices.Sort(paths)
+	return slices.Compact(paths)
+}
+
+// findArchive returns the static form of a -l library.
+func (c *Command) findArchive(library string) (string, bool) {
+	name, exact := strings.CutPrefix(library, ":")
+	if !exact {
+		name = "lib" + name + ".a"
+	}
+	system, _ := filepath.Glob("/usr/lib/*-linux-gnu")
+	for _, dir := range slices.Concat(c.LibDirs, filepath.SplitList(os.Getenv("LIBRARY_PATH")), system, []string{"/usr/local/lib", "/usr/lib64", "/usr/lib"}) {
+		if path := filepath.Join(files.Resolve(c.Dir, dir), name); files.Exists(path) {
+			return path, true
+		}
+	}
+	return "", false
+}
