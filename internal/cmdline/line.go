@@ -138,6 +138,17 @@ func (s source) each(yield func(Argument) bool) bool {
 	return true
 }
 
+// Words returns every word that nvcc reads, with options files replaced by theirs.
+func (l Line) Words() []string {
+	var words []string
+	for argument := range l.All() {
+		for _, word := range argument.words {
+			words = append(words, word.text)
+		}
+	}
+	return words
+}
+
 // Values returns the value of each use of the options.
 func (l Line) Values(options ...Option) []string {
 	var values []string

@@ -159,3 +159,13 @@ func TestEditsKeepTheRestAsWritten(t *testing.T) {
 		}
 	})
 }
+
+func TestWordsIncludeOptionsFilesAndTheEnvironment(t *testing.T) {
+	dir := t.TempDir()
+	write(t, filepath.Join(dir, "outer"), `-DA="1 2" -optf inner`)
+	write(t, filepath.Join(dir, "inner"), "-G")
+	line := Parse([]string{"-optf=outer", "-o", "k.o"}, dir, func(name string) string { return map[string]string{appendVariable: "-O3"}[name] })
+	if got, want := line.Words(), []string{"-DA=1 2", "-G", "-o", "k.o", "-O3"}; !slices.Equal(got, want) || !line.Has(DeviceDebug) {
+		t.Errorf("got %q, want %q with device debugging", got, want)
+	}
+}

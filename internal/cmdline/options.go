@@ -30,7 +30,14 @@ const (
 	LinkerFlags Option = "linker-options"
 	optionsFile Option = "options-file"
 
-	hostCompiler      Option = "compiler-bindir"
+	IncludePath   Option = "include-path"
+	SystemInclude Option = "system-include"
+	PreInclude    Option = "pre-include"
+	HostDebug     Option = "debug"
+	DeviceDebug   Option = "device-debug"
+	LineInfo      Option = "generate-line-info"
+
+	HostCompiler      Option = "compiler-bindir"
 	compilerFlags     Option = "compiler-options"
 	forwardToCompiler Option = "forward-unknown-to-host-compiler"
 	forwardToLinker   Option = "forward-unknown-to-host-linker"
@@ -89,7 +96,7 @@ const (
 	switches = `compile:c device-c:dc device-w:dw device-link:dlink link lib run cuda ptx cubin fatbin optix-ir ltoir
 		preprocess:E generate-dependencies:M generate-nonsystem-dependencies:MM generate-dependencies-with-compile:MD
 		generate-nonsystem-dependencies-with-compile:MMD generate-dependency-targets:MP dlink-time-opt:dlto lto
-		generate-line-info:lineinfo dryrun clean-targets:clean fdevice-syntax-only no-compress jobserver
+		debug:g device-debug:G generate-line-info:lineinfo dryrun clean-targets:clean fdevice-syntax-only no-compress jobserver
 		forward-unknown-to-host-compiler forward-unknown-to-host-linker forward-unknown-opts
 		help:h version:V list-gpu-code:code-ls list-gpu-arch:arch-ls`
 )
@@ -134,6 +141,8 @@ func (s spellings) read(text string) (option Option, value string, needsNext boo
 		return Library, rest, false
 	case text[1] == 'L':
 		return LibraryPath, rest, false
+	case text[1] == 'I':
+		return IncludePath, rest, false
 	case text[1] == 't' && strings.Trim(rest, "0123456789") == "":
 		return Threads, rest, false
 	}

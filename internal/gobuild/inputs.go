@@ -15,35 +15,11 @@ import (
 	"github.com/gogpu/gogpu/internal/gobuild/objcache"
 )
 
-// The options of nvcc that bear on what a compile reads.
-const (
-	includePath   cmdline.Option = "include-path"
-	systemInclude cmdline.Option = "system-include"
-	preInclude    cmdline.Option = "pre-include"
-	hostCompiler  cmdline.Option = "compiler-bindir"
-)
-
-// wordsOf returns flags with those of the environment, as written. It serves
-// for the spellings that cmdline passes on without reading, such as -Idir and -G.
-func wordsOf(flags []string, getenv func(string) string) []string {
-	return slices.Concat(strings.Fields(getenv("NVCC_PREPEND_FLAGS")), flags, strings.Fields(getenv("NVCC_APPEND_FLAGS")))
-}
-
-func asksDebugInfo(word string) bool {
-	return slices.Contains([]string{"-g", "--debug", "-G", "--device-debug", "-lineinfo", "--generate-line-info"}, word)
-}
-
 // unit says where the headers of some sources are, given an environment.
 func (e *entry) unit(getenv func(string) string, sources ...string) objcache.Unit {
 	line := cmdline.Parse(e.Flags.Value, e.from.Dir(), getenv)
 	unit := objcache.Unit{Dir: line.Dir, Sources: slices.Clone(sources)}
-	lists := line.Values(includePath, systemInclude)
-	for _, word := range wordsOf(e.Flags.Value, getenv) {
-		if list, ok := strings.CutPrefix(word, "-I"); ok && list != "" && list[0] != '=' {
-			lists = append(lists, list)
-		}
-	}
-	for _, list := range distinct(lists) {
+	for _, list := range distinct(line.Values(cmdline.IncludePath, cmdline.SystemInclude)) {
 		unit.IncludeDirs = append(unit.IncludeDirs, cmdline.SplitList(list)...)
 	}
 	for _, variable := range []string{"CPATH", "CPLUS_INCLUDE_PATH"} {
@@ -51,7 +27,7 @@ func (e *entry) unit(getenv func(string) string, sources ...string) objcache.Uni
 			unit.IncludeDirs = append(unit.IncludeDirs, cmp.Or(dir, "."))
 		}
 	}
-	for _, list := range line.Values(preInclude) {
+	for _, list := range line.Values(cmdline.PreInclude) {
 		for _, header := range cmdline.SplitList(list) {
 			unit.Sources = append(unit.Sources, header)
 			for _, dir := range unit.IncludeDirs {
@@ -82,15 +58,8 @@ func (c *compiler) settings(t *task) []string {
 	settings = append(settings, slices.Compact(served)...)
 
 	line := cmdline.Parse(t.flags, t.entry.from.Dir(), os.Getenv)
-	for argument := range line.All() {
-		settings = append(settings, string(argument.Option), argument.Value)
-	}
-	words := wordsOf(t.flags, os.Getenv)
-	settings = append(settings, words...)
-	for _, path := range optionsFiles(words) {
-		settings = append(settings, contentDigest(line.Resolve(path)))
-	}
-	if slices.ContainsFunc(words, asksDebugInfo) {
+	settings = append(settings, line.Words()...)
+	if line.Has(cmdline.HostDebug, cmdline.DeviceDebug, cmdline.LineInfo) {
 		settings = append(settings, line.Dir) // debug information names it
 	}
 	for _, name := range []string{"CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "INCLUDES", "PTXAS_FLAGS", "CUDAFE_FLAGS"} {
@@ -102,22 +71,7 @@ func (c *compiler) settings(t *task) []string {
 			settings = append(settings, cache.Stamp(input.entry.ownArchive(lib)))
 		}
 	}
-	return append(settings, c.identity(cmp.Or(line.Value(hostCompiler), os.Getenv("NVCC_CCBIN")))...)
-}
-
-func optionsFiles(words []string) []string {
-	var paths []string
-	for i, word := range words {
-		name, list, attached := strings.Cut(word, "=")
-		if name != "-optf" && name != "--options-file" {
-			continue
-		}
-		if !attached && i+1 < len(words) {
-			list = words[i+1]
-		}
-		paths = append(paths, cmdline.SplitList(list)...)
-	}
-	return paths
+	return append(settings, c.identity(cmp.Or(line.Value(cmdline.HostCompiler), os.Getenv("NVCC_CCBIN")))...)
 }
 
 // identity tells apart toolkits and host compilers, without starting either.

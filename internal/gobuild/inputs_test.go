@@ -1,6 +1,7 @@
 package gobuild
 
 import (
+	"os"
 	"path/filepath"
 	"slices"
 	"testing"
@@ -10,17 +11,13 @@ import (
 
 func TestUnitKnowsEveryIncludeFolder(t *testing.T) {
 	e := &entry{from: &config.Config{Path: filepath.Join(t.TempDir(), config.FileName)}}
-	e.Flags.Value = []string{"-I", "apart", "-Iflag"}
+	e.Flags.Value = []string{"-I", "apart", "-Iflag", "-optf=more"}
+	if err := os.WriteFile(filepath.Join(e.from.Dir(), "more"), []byte(`-I"in file"`), 0o666); err != nil {
+		t.Fatal(err)
+	}
 	env := map[string]string{"NVCC_APPEND_FLAGS": "-Iappended", "CPATH": "any" + string(filepath.ListSeparator), "CPLUS_INCLUDE_PATH": "plus"}
 	got := e.unit(func(name string) string { return env[name] }, "k.cu").IncludeDirs
-	if want := []string{"apart", "flag", "appended", "any", ".", "plus"}; !slices.Equal(got, want) {
-		t.Errorf("got %q, want %q", got, want)
-	}
-}
-
-func TestOptionsFiles(t *testing.T) {
-	got := optionsFiles([]string{"-optf", "a,b", "-O3", "--options-file=c"})
-	if want := []string{"a", "b", "c"}; !slices.Equal(got, want) {
+	if want := []string{"apart", "flag", "in file", "appended", "any", ".", "plus"}; !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
