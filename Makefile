@@ -18,7 +18,7 @@ test-gpu:
 	go test -count=1 -v ./cmd/gogpu ./internal/load -run GPU -gpu
 
 lint: bin/$(GOLANGCI_LINT)/golangci-lint
-	test -z "$$(gofmt -l . | tee /dev/stderr)"
+	! gofmt -l . | grep .
 	for module in . examples/go examples/go-embed; do \
 		(cd $$module && go vet ./... && $(CURDIR)/$< run ./...) || exit; \
 	done
