@@ -22,7 +22,7 @@ func IsDriver(library string) bool {
 	return slices.Contains([]string{"cuda", "nvcuda", "nvidia", "nvml"}, stem(library))
 }
 
-// IsRuntime recognises the shared CUDA runtime.
+// IsRuntime recognises the shared CUDA runtime, also as wheels rename it (libcudart-1a2b.so.12).
 func IsRuntime(library string) bool { return stem(library) == "cudart" }
 
 // HoldsKernels recognises NVIDIA's own libraries of device code.

@@ -24,8 +24,6 @@ func (s *subject) runtimeVersion() gencode.Version {
 	return named
 }
 
-// cudalib.IsRuntime recognises the CUDA runtime, also as wheels rename it (libcudart-1a2b.so.12).
-
 // versionOfRuntime reads libcudart.so.11.0, cudart64_110.dll or cudart64_12.dll.
 func versionOfRuntime(library string) gencode.Version {
 	if !cudalib.IsRuntime(library) {
