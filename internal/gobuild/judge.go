@@ -2,11 +2,13 @@ package gobuild
 
 import (
 	"context"
+	"io"
 	"slices"
 
 	"github.com/gogpu/gogpu/internal/config"
 	"github.com/gogpu/gogpu/internal/fatbin"
 	"github.com/gogpu/gogpu/internal/load"
+	"github.com/gogpu/gogpu/internal/text"
 	"github.com/gogpu/gogpu/internal/verify"
 	"github.com/gogpu/gogpu/internal/wrap"
 )
@@ -25,6 +27,22 @@ func judge(ctx context.Context, file *fatbin.File, options verify.Options, fix s
 		}
 	}
 	return result, nil
+}
+
+// approve verifies compiled or linked code, and reports its problems.
+func approve(ctx context.Context, messages io.Writer, file *fatbin.File, options verify.Options) error {
+	result, err := judge(ctx, file, options, "")
+	if err != nil {
+		return err
+	}
+	warn := func(warning string) { text.Warn(messages, warning) }
+	if rest := wrap.WithoutUnservedLocals(options, result, file.Path, warn); len(rest) < len(options.Targets) {
+		options.Targets = rest
+		if result, err = judge(ctx, file, options, ""); err != nil {
+			return err
+		}
+	}
+	return wrap.Conclude(messages, result)
 }
 
 // judgeCached verifies the objects that came from the cache; the wrapper has
@@ -66,9 +84,5 @@ func (c *compiler) judgeTogether(ctx context.Context, name string, tasks []*task
 		together.Modules = append(together.Modules, file.Modules...)
 	}
 	// The plan has warned of JIT.
-	result, err := judge(ctx, together, verify.Options{Fleet: c.fleet, Targets: c.served(tasks[0].scope), QuietJIT: true, Loader: loader}, "")
-	if err != nil {
-		return err
-	}
-	return wrap.Conclude(c.console, result)
+	return approve(ctx, c.console, together, verify.Options{Fleet: c.fleet, Targets: c.served(tasks[0].scope), QuietJIT: true, Loader: loader})
 }

@@ -33,7 +33,7 @@ func (p *program) verify(ctx context.Context) error {
 	thirdParty := p.trace(ctx, f, others)
 	paths, _ := p.call.Packages()
 	file.Path = paths[0]
-	result, err := judge(ctx, file, verify.Options{
+	return approve(ctx, os.Stderr, file, verify.Options{
 		Fleet:   f,
 		Targets: slices.DeleteFunc(f.Targets(), func(t gencode.Target) bool { return t.Local && slices.Contains(p.spec.Unserved, t.Arch.Capability) }),
 		Foreign: func(module *fatbin.Module) bool { return thirdParty[module] },
@@ -41,11 +41,7 @@ func (p *program) verify(ctx context.Context) error {
 
 		// The plan has warned of JIT, but only for the code that gogpu compiled.
 		QuietJIT: !slices.ContainsFunc(others, func(module *fatbin.Module) bool { return !thirdParty[module] }),
-	}, "")
-	if err != nil {
-		return err
-	}
-	return wrap.Conclude(os.Stderr, result)
+	})
 }
 
 // sortModules names the file's modules after their sources, drops those that a

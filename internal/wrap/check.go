@@ -131,7 +131,7 @@ func (c *call) judge(ctx context.Context, file *fatbin.File, name string, target
 	}
 	result, err := verify.Judge(ctx, file, options)
 	if err == nil && (!result.OK() || len(result.Warnings) > 0) {
-		options.Targets = c.withoutUnservedLocals(targets, result, name)
+		options.Targets = WithoutUnservedLocals(options, result, name, c.warn)
 		if named := inputs.label(file.Modules); named || len(options.Targets) < len(targets) {
 			result, err = verify.Judge(ctx, file, options)
 		}

@@ -11,13 +11,14 @@ import (
 	"github.com/gogpu/gogpu/internal/verify"
 )
 
-// withoutUnservedLocals turns the failures of local GPUs into warnings: beside declared targets they are best effort.
-func (c *call) withoutUnservedLocals(targets []gencode.Target, result *verify.Result, name string) (rest []gencode.Target) {
-	for i, target := range targets {
-		if !target.Local || len(c.Fleet.Declared) == 0 || len(result.Targets) == 0 || result.Targets[i].Passes {
+// WithoutUnservedLocals turns the failures of local GPUs into warnings: beside
+// declared targets they are best effort. It returns the targets that still count.
+func WithoutUnservedLocals(options verify.Options, result *verify.Result, name string, warn func(string)) (rest []gencode.Target) {
+	for i, target := range options.Targets {
+		if !target.Local || len(options.Fleet.Declared) == 0 || len(result.Targets) == 0 || result.Targets[i].Passes {
 			rest = append(rest, target)
 		} else {
-			c.warn(fmt.Sprintf("%s is not built for %s: %s", name, target, result.Targets[i].Reason))
+			warn(fmt.Sprintf("%s is not built for %s: %s", name, target, result.Targets[i].Reason))
 		}
 	}
 	return rest
