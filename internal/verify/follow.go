@@ -11,7 +11,7 @@ import (
 )
 
 // follow judges the libraries that some files need, and theirs in turn. It
-// reports whether that gave any result.
+// reports whether any of them fails, or answers the request.
 func (r *run) follow(ctx context.Context, own []*Result, needs []need) bool {
 	// As in the dynamic linker, the first library of a name serves everyone.
 	seen := map[string]bool{}
@@ -46,7 +46,7 @@ func (r *run) follow(ctx context.Context, own []*Result, needs []need) bool {
 			r.report.Files = append(r.report.Files, result)
 		}
 	}
-	return true
+	return slices.ContainsFunc(found, func(result *Result) bool { return r.answers(result) || !result.OK() })
 }
 
 // judgeLibrary returns no result for a library that has no bearing on the verdict.

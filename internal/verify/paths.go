@@ -91,13 +91,18 @@ func (r *run) judgePath(ctx context.Context, path string) {
 	r.report.Files = append(r.report.Files, own...)
 
 	named := own[0]
-	judged := named.Modules > 0 || named.Err != nil || len(r.Targets) == 0 && named.Runtime != nil
+	judged := r.answers(named)
 	if r.Follow {
 		judged = r.follow(ctx, own, needs) || judged
 	}
 	if !judged {
 		named.Err = noDeviceCode(named.Name(), named.Unchecked, len(needs) > 0 && !r.Follow)
 	}
+}
+
+// answers reports whether a result bears on the request. Runtime symbols alone say nothing of a target.
+func (r *run) answers(result *Result) bool {
+	return result.Modules > 0 || result.Err != nil || len(r.Targets) == 0 && result.Runtime != nil
 }
 
 // faultsOf takes the errors of a walk apart, and names the member of each.
