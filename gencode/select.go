@@ -115,7 +115,7 @@ func noImage(images []Image, target Target) Selection {
 
 func buildFor(target Target) string {
 	arch := target.Arch
-	fix := fmt.Sprintf("build it with -gencode=arch=compute_%s,code=%s", arch.Number(), arch)
+	fix := "build it with " + NewPair(SASS, arch).Flag()
 	if last := arch.Capability.Generation().lastToolkit; !last.IsZero() {
 		fix += fmt.Sprintf(", with CUDA %s or older", last)
 	}

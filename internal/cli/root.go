@@ -79,7 +79,7 @@ func statusOf(err error) int {
 	if errors.Is(err, wrap.ErrUnverified) {
 		return statusFailed
 	}
-	fmt.Fprintln(os.Stderr, "gogpu:", text.PrintableLines(strings.TrimSpace(strings.ReplaceAll(err.Error(), "\t", "  "))))
+	text.Say(os.Stderr, strings.TrimSpace(strings.ReplaceAll(err.Error(), "\t", "  ")))
 	return statusUsage
 }
 

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"fmt"
 	"os"
 	"os/signal"
 	"syscall"
@@ -46,7 +45,7 @@ func endAs(exit wrap.Exit) int {
 	}
 	job := exit.Job
 	if hint := doctor.Hint(exit.Stderr, doctor.Call{Toolkit: job.Toolkit, Fleet: job.Fleet, Args: job.Args, Dir: job.Dir}); hint != "" {
-		fmt.Fprintln(os.Stderr, "gogpu:", text.PrintableLines(hint))
+		text.Say(os.Stderr, hint)
 	}
 	return exit.Status
 }

@@ -5,8 +5,9 @@ package cmdline
 import (
 	"iter"
 	"os"
-	"path/filepath"
 	"slices"
+
+	"github.com/gogpu/gogpu/internal/files"
 )
 
 // The variables whose words nvcc puts before and after its arguments.
@@ -91,31 +92,23 @@ func (p *parser) parse(words []word, depth int) source {
 }
 
 func (p *parser) parseFiles(list string, depth int) []source {
-	var files []source
+	var parsed []source
 	for _, path := range SplitList(list) {
 		var file source
-		if info, err := os.Stat(resolve(p.dir, path)); err == nil && depth <= maxNesting {
-			content, err := os.ReadFile(resolve(p.dir, path))
+		if info, err := os.Stat(files.Reach(p.dir, path)); err == nil && depth <= maxNesting {
+			content, err := os.ReadFile(files.Reach(p.dir, path))
 			file = p.parse(splitWords(string(content), inFile), depth)
 			// A pipe can be read once only, so nvcc gets a copy.
 			file.edited = file.edited || err == nil && !info.Mode().IsRegular()
 		}
 		file.path = path
-		files = append(files, file)
+		parsed = append(parsed, file)
 	}
-	return files
-}
-
-func resolve(dir, path string) string {
-	if filepath.IsAbs(path) {
-		return path
-	}
-	// Not Join: cleaning "link/.." would name another file.
-	return dir + string(filepath.Separator) + path
+	return parsed
 }
 
 // Resolve returns the absolute form of a path on the command line.
-func (l Line) Resolve(path string) string { return resolve(l.Dir, path) }
+func (l Line) Resolve(path string) string { return files.Reach(l.Dir, path) }
 
 // All yields the arguments in the order in which nvcc sees them.
 func (l Line) All() iter.Seq[Argument] {

@@ -38,7 +38,7 @@ const (
 	LineInfo      Option = "generate-line-info"
 
 	HostCompiler      Option = "compiler-bindir"
-	compilerFlags     Option = "compiler-options"
+	CompilerFlags     Option = "compiler-options"
 	forwardToCompiler Option = "forward-unknown-to-host-compiler"
 	forwardToLinker   Option = "forward-unknown-to-host-linker"
 	forwardToBoth     Option = "forward-unknown-opts"

@@ -68,7 +68,7 @@ func (l Line) WritesNoCode() bool { return l.Has(DryRun, clean, syntaxOnly) }
 // SteersHostTools reports whether the line chooses the host compiler or passes
 // options on to it, which can make the output any kind of file.
 func (l Line) SteersHostTools() bool {
-	return l.Has(HostCompiler, compilerFlags, LinkerFlags, forwardToCompiler, forwardToLinker, forwardToBoth)
+	return l.Has(HostCompiler, CompilerFlags, LinkerFlags, forwardToCompiler, forwardToLinker, forwardToBoth)
 }
 
 // DeviceSources returns the inputs that nvcc compiles device code from.

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/gogpu/gogpu/gencode"
+	"github.com/gogpu/gogpu/internal/cmdline"
 	"github.com/gogpu/gogpu/toolchain"
 )
 
@@ -131,7 +132,7 @@ func fixCompiler(ctx context.Context, allowed limits, refused family) string {
 
 // hostCompiler returns the compiler that nvcc takes. For the zero Call, that is its default.
 func (c Call) hostCompiler() string {
-	return cmp.Or(c.line().Value("compiler-bindir"), os.Getenv("NVCC_CCBIN"), "gcc")
+	return cmp.Or(c.line().Value(cmdline.HostCompiler), os.Getenv("NVCC_CCBIN"), "gcc")
 }
 
 func checkHostCompilers(ctx context.Context, toolkit *toolchain.Toolkit) Report {

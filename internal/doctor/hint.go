@@ -6,12 +6,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kballard/go-shellquote"
-
 	"github.com/gogpu/gogpu/internal/cmdline"
 	"github.com/gogpu/gogpu/internal/config"
 	"github.com/gogpu/gogpu/internal/files"
 	"github.com/gogpu/gogpu/internal/fleet"
+	"github.com/gogpu/gogpu/internal/origin"
 	"github.com/gogpu/gogpu/internal/text"
 	"github.com/gogpu/gogpu/toolchain"
 )
@@ -44,16 +43,7 @@ func (c Call) resolve(path string) string { return files.Resolve(c.Dir, path) }
 // line reads the arguments as nvcc does. A host linker's inputs, -L and -l are
 // spelt the same, but may be in @files.
 func (c Call) line() cmdline.Line {
-	var args []string
-	for _, arg := range c.Args {
-		words := []string{arg}
-		if file, ok := strings.CutPrefix(arg, "@"); ok {
-			content, _ := os.ReadFile(c.resolve(file))
-			words, _ = shellquote.Split(string(content))
-		}
-		args = append(args, words...)
-	}
-	return cmdline.Parse(args, c.Dir, os.Getenv)
+	return cmdline.Parse(origin.ExpandResponseFiles(c.Args, c.Dir), c.Dir, os.Getenv)
 }
 
 // sources returns the CUDA files that the call compiles.

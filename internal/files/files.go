@@ -27,6 +27,14 @@ func Resolve(dir, path string) string {
 	return filepath.Join(dir, path)
 }
 
+// Reach is Resolve as a compiler does it, without cleaning: "link/.." is not the folder of link.
+func Reach(dir, path string) string {
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return dir + string(filepath.Separator) + path
+}
+
 // Within reports whether path is dir or lies below it, by their names alone.
 func Within(dir, path string) bool {
 	relative, err := filepath.Rel(dir, path)

@@ -18,6 +18,7 @@ import (
 	"github.com/gogpu/gogpu/internal/fleet"
 	"github.com/gogpu/gogpu/internal/gobuild/gocmd"
 	"github.com/gogpu/gogpu/internal/gobuild/objcache"
+	"github.com/gogpu/gogpu/internal/origin"
 )
 
 // A linkSpec is what a build tells its -toolexec processes.
@@ -161,23 +162,15 @@ func (spec *linkSpec) seal(c *compiler) {
 
 // stampArchives notices a static library that was built again, which the go command does not.
 func (spec *linkSpec) stampArchives(libs []string) []string {
-	flags := slices.Clone(spec.LDFlags)
-	dirs := slices.Clone(spec.LibDirs)
+	link := origin.Command{Libraries: libs, LibDirs: slices.Clone(spec.LibDirs)}
+	link.AddLinkerWords(spec.LDFlags)
 	for _, pkg := range spec.Packages {
-		flags, dirs = append(flags, pkg.LDFlags...), append(dirs, pkg.LibDirs...)
+		link.LibDirs = append(link.LibDirs, pkg.LibDirs...)
+		link.AddLinkerWords(pkg.LDFlags)
 	}
-	var archives []string
-	for _, flag := range flags {
-		if dir, ok := strings.CutPrefix(flag, "-L"); ok {
-			dirs = append(dirs, dir)
-		} else if lib, ok := strings.CutPrefix(flag, "-l"); ok {
-			libs = append(libs, lib)
-		} else if extension := filepath.Ext(flag); extension == ".a" || extension == ".o" {
-			archives = append(archives, flag)
-		}
-	}
-	for _, dir := range distinct(dirs) {
-		for _, lib := range distinct(libs) {
+	archives := link.Files
+	for _, dir := range distinct(link.LibDirs) {
+		for _, lib := range distinct(link.Libraries) {
 			archives = append(archives, filepath.Join(dir, "lib"+lib+".a"))
 		}
 	}

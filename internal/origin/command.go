@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kballard/go-shellquote"
+
 	"github.com/gogpu/gogpu/internal/files"
 )
 
@@ -21,6 +23,22 @@ type Command struct {
 // IsInput reports whether a file name is that of an object or archive, which may bring device code to a link.
 func IsInput(name string) bool {
 	return slices.Contains([]string{".o", ".obj", ".a", ".lib", ".lo", ".cubin", ".fatbin"}, filepath.Ext(name))
+}
+
+// ExpandResponseFiles replaces each @file among a host linker's arguments by its words.
+func ExpandResponseFiles(args []string, dir string) []string {
+	var words []string
+	for _, arg := range args {
+		path, isFile := strings.CutPrefix(arg, "@")
+		if !isFile {
+			words = append(words, arg)
+			continue
+		}
+		content, _ := os.ReadFile(files.Resolve(dir, path))
+		inside, _ := shellquote.Split(string(content))
+		words = append(words, inside...)
+	}
+	return words
 }
 
 // AddLinkerWords picks the inputs out of a host linker's arguments.

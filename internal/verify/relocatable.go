@@ -33,6 +33,4 @@ func bestLTO(images []gencode.Image, arch gencode.Arch) int {
 	return best
 }
 
-func gencodeFlag(arch gencode.Arch) string {
-	return fmt.Sprintf("-gencode=arch=compute_%s,code=%s", arch.Number(), arch)
-}
+func gencodeFlag(arch gencode.Arch) string { return gencode.NewPair(gencode.SASS, arch).Flag() }

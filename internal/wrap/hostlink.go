@@ -8,8 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kballard/go-shellquote"
-
 	"github.com/gogpu/gogpu/gencode"
 	"github.com/gogpu/gogpu/internal/cache"
 	"github.com/gogpu/gogpu/internal/config"
@@ -39,7 +37,7 @@ func Link(ctx context.Context, configPath string, command []string) error {
 
 func (c *call) hostLink(ctx context.Context) error {
 	args := c.Args[1:]
-	words := expandResponseFiles(args, c.Dir)
+	words := origin.ExpandResponseFiles(args, c.Dir)
 	if slices.Contains(words, staticRuntime) && c.needsSharedRuntime() {
 		for i, word := range words {
 			if word == staticRuntime {
@@ -113,19 +111,4 @@ func (c *call) needsSharedRuntime() bool {
 	}
 	c.explain(fmt.Sprintf("linking the shared CUDA runtime, which %s needs", c.Fleet.Declared[i]))
 	return true
-}
-
-func expandResponseFiles(args []string, dir string) []string {
-	var words []string
-	for _, arg := range args {
-		path, isFile := strings.CutPrefix(arg, "@")
-		if !isFile {
-			words = append(words, arg)
-			continue
-		}
-		content, _ := os.ReadFile(files.Resolve(dir, path))
-		inside, _ := shellquote.Split(string(content))
-		words = append(words, inside...)
-	}
-	return words
 }

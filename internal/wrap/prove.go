@@ -78,7 +78,7 @@ func (c *call) assemble(ctx context.Context, p proof) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if err := os.WriteFile(path, []byte(strings.TrimRight(string(payload), "\x00")), 0o600); err != nil {
+	if err := os.WriteFile(path, payload, 0o600); err != nil {
 		return "", err
 	}
 	c.explain(fmt.Sprintf("proving %s PTX for %s with ptxas", p.module.Entries[p.entry].Image, p.arch))

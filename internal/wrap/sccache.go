@@ -23,9 +23,8 @@ func (c *call) behindSccache(sccache string, line cmdline.Line, threads int) (pr
 		c.explain("compiling without sccache, which fails on LTO code and on several SASS images from one PTX")
 		return nvcc, nil
 	}
-	const hostFlags cmdline.Option = "compiler-options"
 	// These put the output's path into the object.
-	if !mentions(strings.Join(slices.Concat(line.Values(hostFlags), nvcc.args), " "), "-coverage", "-fprofile", "-gsplit-dwarf") {
+	if !mentions(strings.Join(slices.Concat(line.Values(cmdline.CompilerFlags), nvcc.args), " "), "-coverage", "-fprofile", "-gsplit-dwarf") {
 		nvcc, err = c.render(c.withRevocableOutput(line))
 	}
 	return nvcc.behind(sccache), err

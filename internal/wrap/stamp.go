@@ -134,10 +134,7 @@ func appendLine(path, line string) error {
 func expireOutputs(stamp string) error {
 	listed, _ := os.ReadFile(stamp + outputsSuffix)
 	for output := range strings.Lines(string(listed)) {
-		output = strings.TrimSuffix(output, "\n")
-		if !filepath.IsAbs(output) {
-			output = filepath.Dir(stamp) + string(filepath.Separator) + output
-		}
+		output = files.Reach(filepath.Dir(stamp), strings.TrimSuffix(output, "\n"))
 		if file, regular := guard.RegularFile(output); regular {
 			if err := os.Chtimes(file, time.Time{}, time.Unix(1, 0)); err != nil {
 				return fmt.Errorf("cannot mark an output of the previous plan as old: %w", err)

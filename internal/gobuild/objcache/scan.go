@@ -60,15 +60,7 @@ type Unit struct {
 	IncludeDirs []string
 }
 
-func (u Unit) abs(path string) string { return lookIn(u.Dir, path) }
-
-// lookIn joins paths as a compiler does. filepath.Join would clean away a ".." that follows a symbolic link.
-func lookIn(dir, path string) string {
-	if filepath.IsAbs(path) {
-		return path
-	}
-	return dir + string(filepath.Separator) + path
-}
+func (u Unit) abs(path string) string { return files.Reach(u.Dir, path) }
 
 // name returns the short form of a path, which leads to the same file.
 func (u Unit) name(path string) string {
@@ -116,9 +108,9 @@ func (s *Scanner) Scan(unit Unit) Files {
 		}
 		found[name] = file.sum
 		for _, include := range file.includes {
-			visit(lookIn(filepath.Dir(name), include))
+			visit(files.Reach(filepath.Dir(name), include))
 			for _, dir := range unit.IncludeDirs {
-				visit(lookIn(dir, include))
+				visit(files.Reach(dir, include))
 			}
 		}
 	}
@@ -202,7 +194,7 @@ func (s *Scanner) shadows(dir, header string) []string {
 	var tails []string
 	for tail := filepath.ToSlash(header); tail != ""; {
 		first, rest, _ := strings.Cut(tail, "/")
-		if names[first] && s.source(lookIn(dir, tail)).sum != "" {
+		if names[first] && s.source(files.Reach(dir, tail)).sum != "" {
 			tails = append(tails, tail)
 		}
 		tail = rest
