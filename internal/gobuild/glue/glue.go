@@ -11,12 +11,10 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
-	"text/template"
 
 	"github.com/gogpu/gogpu/internal/gobuild/binding"
 	"github.com/gogpu/gogpu/internal/manifest"
 	"github.com/gogpu/gogpu/internal/problem"
-	"github.com/gogpu/gogpu/templates"
 )
 
 // format is the version of the records. Users commit them, so any change but an added field needs a new one.
@@ -104,36 +102,4 @@ func Read(path string) ([]Record, error) {
 		return nil, problem.New("%s was written by a newer gogpu (format %d)", path, version).Fix("update gogpu")
 	}
 	return records, nil
-}
-
-// Render returns the content of the generated file at path.
-func Render(path string, records []Record) ([]byte, error) {
-	pkg := ReadPackage(filepath.Dir(path))
-	file := struct {
-		Format              int
-		Package, Constraint string
-		Embeds              bool
-		Records, Variables  []Record
-		Functions           binding.File
-	}{Format: format, Package: pkg.Name, Embeds: filepath.Base(path) == EmbedFile, Records: records}
-	var modules []binding.Module
-	for _, record := range records {
-		if record.Manifest == nil {
-			file.Variables = append(file.Variables, record)
-			continue
-		}
-		modules = append(modules, binding.Module{File: record.File, Source: record.Source, Manifest: record.Manifest.String(), Kernels: record.Kernels})
-	}
-	var err error
-	if len(modules) > 0 {
-		if file.Functions, err = binding.Render(modules, declaredNames(filepath.Dir(path), pkg.Name)); err != nil {
-			return nil, err
-		}
-	}
-	if !file.Embeds {
-		file.Constraint = pkg.CgoConstraint
-	}
-	var content strings.Builder
-	err = template.Must(template.New("glue").Parse(templates.GoGlue)).Execute(&content, file)
-	return []byte(content.String()), err
 }
