@@ -32,14 +32,17 @@ type model struct {
 	spellings []string // the name first
 }
 
-var models = sync.OnceValue(func() []model {
-	all := make([]model, 0, strings.Count(gpuTable, "\n"))
+func modelOf(row []string) model {
+	spellings := row[1:2:2]
+	if row[2] != "" {
+		spellings = append(spellings, strings.Split(row[2], ",")...)
+	}
+	return model{GPU{row[1], Capability(cell(row[0], strconv.Atoi))}, spellings}
+}
+
+var models = sync.OnceValue(func() (all []model) {
 	for row := range rows(gpuTable) {
-		spellings := row[1:2:2]
-		if row[2] != "" {
-			spellings = append(spellings, strings.Split(row[2], ",")...)
-		}
-		all = append(all, model{GPU{row[1], Capability(cell(row[0], strconv.Atoi))}, spellings})
+		all = append(all, modelOf(row))
 	}
 	return all
 })
@@ -121,7 +124,8 @@ func matchModels(wanted productName) []GPU {
 	// Every compile looks names up, so only rows with the right number are parsed.
 	number := wanted.number()
 	var found []GPU
-	for _, model := range models() {
+	for row := range rowsWith(gpuTable, number) {
+		model := modelOf(row)
 		if slices.ContainsFunc(model.spellings, func(spelling string) bool {
 			return hasNumber(spelling, number) && wanted.fits(parseName(spelling), model.Capability)
 		}) {

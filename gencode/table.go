@@ -7,11 +7,14 @@ import (
 
 // rows yields the cells of an embedded table, without comments and blank lines.
 // A "-" cell is yielded empty.
-func rows(table string) iter.Seq[[]string] {
+func rows(table string) iter.Seq[[]string] { return rowsWith(table, "") }
+
+// rowsWith is rows for the lines that hold a text.
+func rowsWith(table, text string) iter.Seq[[]string] {
 	return func(yield func([]string) bool) {
 		for line := range strings.Lines(table) {
 			line = strings.TrimRight(line, "\r\n")
-			if line == "" || line[0] == '#' {
+			if line == "" || line[0] == '#' || !strings.Contains(line, text) {
 				continue
 			}
 			cells := strings.Split(line, "\t")

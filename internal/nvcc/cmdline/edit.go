@@ -7,7 +7,7 @@ import (
 
 // With returns the line with more arguments after its own.
 func (l Line) With(args ...string) Line {
-	p := parser{dir: l.Dir, spellings: newSpellings()}
+	p := parser{dir: l.Dir}
 	l.own.arguments = slices.Concat(l.own.arguments, p.parse(wordsOf(args), 0).arguments)
 	return l
 }

@@ -51,7 +51,7 @@ type Line struct {
 // Parse reads nvcc's arguments, and the options files and variables that nvcc
 // would read with them. What it cannot read is left for nvcc to report.
 func Parse(args []string, dir string, getenv func(string) string) Line {
-	p := parser{dir: dir, spellings: newSpellings()}
+	p := parser{dir: dir}
 	line := Line{
 		Dir:    dir,
 		before: p.parse(splitWords(getenv(prependVariable), inEnvironment), 0),
@@ -64,14 +64,13 @@ func Parse(args []string, dir string, getenv func(string) string) Line {
 
 type parser struct {
 	dir        string
-	spellings  spellings
 	incomplete bool
 }
 
 func (p *parser) parse(words []word, depth int) source {
 	var parsed source
 	for i := 0; i < len(words); i++ {
-		option, value, needsNext := p.spellings.read(words[i].text)
+		option, value, needsNext := allSpellings().read(words[i].text)
 		argument := Argument{Option: option, Value: value, words: words[i : i+1]}
 		switch {
 		case option == Input && value == "":

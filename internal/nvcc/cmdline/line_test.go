@@ -64,7 +64,7 @@ func TestPhasesAndOutputs(t *testing.T) {
 // Were an option with a value missing from the table, its value would be taken for an input.
 func TestOptionsAgreeWithNVCCHelp(t *testing.T) {
 	entry := regexp.MustCompile(`(?m)^(--\S+)( [<{\[a-z].*?)? +\((-\S+)\)`)
-	known := newSpellings()
+	known := allSpellings()
 	for _, version := range []string{"12.4", "12.9", "13.0", "13.2"} {
 		help, err := exec.Command(testenv.NVCC(t, version), "--help").Output()
 		entries := entry.FindAllStringSubmatch(string(help), -1)

@@ -1,6 +1,9 @@
 package cmdline
 
-import "strings"
+import (
+	"strings"
+	"sync"
+)
 
 // An Option is one of nvcc's options, by its long name.
 type Option string
@@ -114,7 +117,7 @@ type spelling struct {
 // spellings maps each way to write an option, such as "-o" and "--output-file".
 type spellings map[string]spelling
 
-func newSpellings() spellings {
+var allSpellings = sync.OnceValue(func() spellings {
 	all := make(spellings, 256)
 	for table, takesValue := range map[string]bool{valued: true, switches: false} {
 		for entry := range strings.FieldsSeq(table) {
@@ -130,7 +133,7 @@ func newSpellings() spellings {
 		}
 	}
 	return all
-}
+})
 
 // read names the option in a word. needsNext tells that its value is the next word.
 func (s spellings) read(text string) (option Option, value string, needsNext bool) {
