@@ -15,14 +15,17 @@ const mostWorkers = 4
 func inParallel(n int, work func(i int) error) error {
 	faults := make([]error, n)
 	var next atomic.Int64
-	var workers sync.WaitGroup
-	for range min(n, runtime.GOMAXPROCS(0), mostWorkers) {
-		workers.Go(func() {
-			for i := int(next.Add(1)) - 1; i < n; i = int(next.Add(1)) - 1 {
-				faults[i] = work(i)
-			}
-		})
+	worker := func() {
+		for i := int(next.Add(1)) - 1; i < n; i = int(next.Add(1)) - 1 {
+			faults[i] = work(i)
+		}
 	}
+	// The caller is one of the workers, so a file of one module wakes no other thread.
+	var workers sync.WaitGroup
+	for range min(n, runtime.GOMAXPROCS(0), mostWorkers) - 1 {
+		workers.Go(worker)
+	}
+	worker()
 	workers.Wait()
 	return cmp.Or(faults...)
 }
