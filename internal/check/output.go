@@ -14,6 +14,9 @@ type Output struct {
 	// Path is empty for Objects that are judged together, as an archive of them would be.
 	Path string
 
+	// File is Path as it is now, if the caller has it open. The caller closes it.
+	File *fatbin.File
+
 	// Name is what messages call it.
 	Name string
 
@@ -83,6 +86,9 @@ func ObjectFor(path, name string, scope fleet.Scope) Object {
 func (o Output) open() (file *fatbin.File, closeFile func(), err error) {
 	if o.Path == "" {
 		return openTogether(o.Name, o.Objects)
+	}
+	if o.File != nil {
+		return o.File, func() {}, o.File.SearchData()
 	}
 	if file, err = fatbin.Open(o.Path); err != nil {
 		return nil, nil, err

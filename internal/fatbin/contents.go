@@ -41,7 +41,7 @@ const (
 // Contents unpacks an entry, checks it as [Module.Validate] does, and returns what it defines.
 func (m *Module) Contents(entry int) (Contents, error) {
 	e := m.Entries[entry]
-	code, err := m.code(e)
+	code, err := m.code(entry)
 	switch {
 	case err != nil:
 		return Contents{}, err

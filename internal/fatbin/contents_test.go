@@ -4,6 +4,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"testing"
 
@@ -86,6 +87,26 @@ func TestZeroedEndOfCubin(t *testing.T) {
 			if _, err := parse(patched(cubin, len(cubin)-lost, make([]byte, lost)...)); err == nil {
 				t.Errorf("%q: the last %d of %d bytes are zeroed, and the cubin is accepted", flags, lost, len(cubin))
 			}
+		}
+	}
+}
+
+func TestRememberedModuleIsReadOnce(t *testing.T) {
+	content := inMemory(record("cuda12.9-sass80-ptx80.fatbin"))
+	fresh := must(newFile(content, "")).Modules[0]
+	counter := &countingReader{ReaderAt: content.source}
+	content.source = counter
+	module := must(newFile(content, "")).Modules[0]
+	for round := range 2 {
+		module.Remember()
+		counter.bytes = 0
+		for entry := range module.Entries {
+			if got, want := must(module.Contents(entry)), must(fresh.Contents(entry)); len(got.Kernels) == 0 || !reflect.DeepEqual(got, want) {
+				t.Errorf("entry %d holds %v, want %v", entry, got, want)
+			}
+		}
+		if wasRead := counter.bytes > 0; wasRead != (round == 0) {
+			t.Errorf("round %d read %d bytes", round, counter.bytes)
 		}
 	}
 }

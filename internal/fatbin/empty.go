@@ -35,8 +35,8 @@ func (m *Module) Empty() (bool, error) {
 }
 
 func (m *Module) payloadsAreEmpty() (bool, error) {
-	for _, entry := range m.Entries {
-		if entry.opaque() {
+	for entry, e := range m.Entries {
+		if e.opaque() {
 			continue
 		}
 		if code, err := m.code(entry); err != nil || !code.empty {

@@ -44,6 +44,9 @@ type Module struct {
 
 	content   region
 	emptiness *emptiness
+
+	// remembered has what each entry holds, after [Module.Remember].
+	remembered []func() (deviceCode, error)
 }
 
 // An Entry is one image of a module. Its Toolkit is a lower bound, or zero.
@@ -102,7 +105,7 @@ func (m *Module) Fingerprint() (string, error) {
 // module's images. It unpacks them all. LTO-IR reveals no names.
 func (m *Module) Kernels() ([]string, error) {
 	kernels := map[string]bool{}
-	for _, entry := range m.Entries {
+	for entry := range m.Entries {
 		code, err := m.code(entry)
 		if err != nil {
 			return nil, err
@@ -117,13 +120,24 @@ func (m *Module) Kernels() ([]string, error) {
 // SampleKernels is Kernels for the smallest image that has any. It is much
 // cheaper, and misses only kernels that are compiled for some architectures.
 func (m *Module) SampleKernels() ([]string, error) {
-	bySize := func(a, b Entry) int { return cmp.Compare(a.UnpackedSize, b.UnpackedSize) }
-	for _, entry := range slices.SortedStableFunc(slices.Values(m.Entries), bySize) {
+	for _, entry := range m.readableBySize() {
 		if code, err := m.code(entry); err != nil || len(code.Kernels) > 0 {
 			return sortedSet(code.KernelNames()), err
 		}
 	}
 	return nil, nil
+}
+
+// readableBySize returns the entries that are not opaque, smallest first.
+func (m *Module) readableBySize() []int {
+	var entries []int
+	for entry, e := range m.Entries {
+		if !e.opaque() {
+			entries = append(entries, entry)
+		}
+	}
+	slices.SortStableFunc(entries, func(a, b int) int { return cmp.Compare(m.Entries[a].UnpackedSize, m.Entries[b].UnpackedSize) })
+	return entries
 }
 
 // Toolkit returns the CUDA release that built an entry, as its cubin states
@@ -133,7 +147,7 @@ func (m *Module) Toolkit(entry int) (gencode.Version, error) {
 	if e.Kind != gencode.SASS || e.opaque() {
 		return e.Toolkit, nil
 	}
-	code, err := m.code(e)
+	code, err := m.code(entry)
 	return cmp.Or(code.image.Toolkit, e.Toolkit), err
 }
 
@@ -163,12 +177,12 @@ func (e Entry) mayHold(arch gencode.Arch) bool {
 // programs unasked. All its kernels are its own static memcpy and memset, whose
 // names carry that of its source file.
 func (m *Module) IsDeviceRuntime() (bool, error) {
-	readable := slices.DeleteFunc(slices.Clone(m.Entries), Entry.opaque)
+	readable := m.readableBySize()
 	if !m.Relocatable || len(readable) == 0 {
 		return false, nil
 	}
 	// Each of its images has those kernels, so the smallest will do.
-	code, err := m.code(slices.MinFunc(readable, func(a, b Entry) int { return cmp.Compare(a.UnpackedSize, b.UnpackedSize) }))
+	code, err := m.code(readable[0])
 	kernels := code.KernelNames()
 	return len(kernels) > 0 && !slices.ContainsFunc(kernels, func(name string) bool { return !isDeviceRuntimeKernel(name) }), err
 }

@@ -19,8 +19,24 @@ type deviceCode struct {
 	relocatable bool
 }
 
-// code reads an entry's payload. An opaque one gives the zero value.
-func (m *Module) code(entry Entry) (deviceCode, error) {
+// Remember makes the module unpack each entry only once, and keep the names in it.
+// That would take too much memory for all the modules of a large library.
+// Unlike the other methods, it is not safe for concurrent use.
+func (m *Module) Remember() {
+	for _, entry := range m.Entries[len(m.remembered):] {
+		m.remembered = append(m.remembered, sync.OnceValues(func() (deviceCode, error) { return m.readCode(entry) }))
+	}
+}
+
+// code returns what an entry's payload holds. An opaque one gives the zero value.
+func (m *Module) code(entry int) (deviceCode, error) {
+	if m.remembered != nil {
+		return m.remembered[entry]()
+	}
+	return m.readCode(m.Entries[entry])
+}
+
+func (m *Module) readCode(entry Entry) (deviceCode, error) {
 	if entry.opaque() {
 		return deviceCode{}, nil
 	}

@@ -104,7 +104,7 @@ func markRelocatable(modules []*Module) error {
 		if module.Relocatable || i < 0 {
 			continue
 		}
-		code, err := module.code(module.Entries[i])
+		code, err := module.code(i)
 		if err != nil {
 			return err
 		}

@@ -61,6 +61,7 @@ type call struct {
 
 	guard   *guard.Guard
 	lease   *slots.Lease
+	outputs openOutputs
 	checker *check.Checker
 	results int // how many the checker has reported
 }
@@ -73,7 +74,7 @@ func newCall(job Job) *call {
 		job.Stderr = io.Discard
 	}
 	tree := sync.OnceValues(func() (buildsys.Tree, bool) { return buildsys.FindTree(job.Dir) })
-	return &call{Job: job, tree: tree, log: buildlog.Find(job.Dir)}
+	return &call{Job: job, tree: tree, log: buildlog.Find(job.Dir), outputs: openOutputs{}}
 }
 
 // build runs a command line under guard. Only verified outputs outlive it.
@@ -122,6 +123,7 @@ func (c *call) performAll(ctx context.Context, steps []step) error {
 }
 
 func (c *call) perform(ctx context.Context, step step) error {
+	defer c.outputs.close()
 	step, err := c.compileBest(ctx, step)
 	if err != nil {
 		return err

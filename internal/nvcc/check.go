@@ -33,7 +33,7 @@ func (c *call) check(ctx context.Context, s step, path string) error {
 	line := s.line
 	compiles := len(line.DeviceSources()) > 0
 	out := check.Output{
-		Path: path, Name: cmp.Or(s.label, c.Label, fsutil.ShortFrom(c.Dir, path)),
+		Path: path, File: c.outputs[path], Name: cmp.Or(s.label, c.Label, fsutil.ShortFrom(c.Dir, path)),
 		Targets: s.targets, Link: c.linkOf(line),
 		EndsInDeviceLink: line.EndsInDeviceLink(),
 		Compiled:         compiles && line.Phase() <= cmdline.Compile,

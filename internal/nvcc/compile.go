@@ -17,6 +17,8 @@ import (
 
 // compile runs nvcc for one step, and adds gpu.toml to its dependency rules.
 func (c *call) compile(ctx context.Context, s step) error {
+	// What an earlier attempt wrote must never be judged in place of this one's output.
+	c.outputs.close()
 	rules := s.line.DependencyFiles()
 	if s.line.Phase() == cmdline.Dependencies && len(rules) == 0 {
 		return c.printDependencies(ctx, s)

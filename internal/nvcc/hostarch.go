@@ -88,13 +88,13 @@ func (s step) withArchs(pairs []gencode.Pair, host gencode.Arch) step {
 
 // betterHost looks at the outputs of a step. It returns the architecture whose stub
 // would register the most kernels and variables, among those that lose none of plain nvcc's.
-func (s step) betterHost() gencode.Arch {
+func (s step) betterHost(outputs openOutputs) gencode.Arch {
 	archs := virtualArchs(s.pairs)
 	if s.host == (gencode.Arch{}) || len(archs) < 2 || s.line.Phase() < cmdline.Compile {
 		return s.host
 	}
 	count, unfit := map[gencode.Arch]int{}, map[gencode.Arch]bool{}
-	for module, pairs := range s.ownModules() {
+	for module, pairs := range s.ownModules(outputs) {
 		symbols := symbolsByPass(module, pairs)
 		if len(symbols) < len(archs) {
 			// LTO-IR shows no names.

@@ -33,7 +33,7 @@ type loss struct {
 
 // replaceLossyPasses compiles a step again if it has lossy passes. It returns the step as it was run last.
 func (c *call) replaceLossyPasses(ctx context.Context, s step) (step, error) {
-	losses := s.losses(c.Toolkit.Version)
+	losses := s.losses(c.outputs, c.Toolkit.Version)
 	if len(losses) == 0 {
 		return s, nil
 	}
@@ -94,13 +94,13 @@ func (c *call) tellOfReplaced(s step, fault string, added, callers gencode.Arch)
 }
 
 // losses looks at the outputs of a step, and returns its lossy passes.
-func (s step) losses(toolkit gencode.Version) map[gencode.Arch]loss {
+func (s step) losses(outputs openOutputs, toolkit gencode.Version) map[gencode.Arch]loss {
 	displaced := s.displacedPasses(toolkit)
 	if len(displaced) == 0 {
 		return nil
 	}
 	losses, gains := map[gencode.Arch]loss{}, map[gencode.Arch]bool{}
-	for module, pairs := range s.ownModules() {
+	for module, pairs := range s.ownModules(outputs) {
 		comparison, err := kernels.Compare(module)
 		if err == nil && module.Host != nil {
 			_, err = kernels.ReadHost(module.Host, []*kernels.Comparison{comparison})

@@ -9,24 +9,51 @@ import (
 	"github.com/gogpu/gogpu/internal/proc/guard"
 )
 
+// openOutputs holds the outputs of the latest run of nvcc by path, so that choosing
+// the flags and checking the result unpack each image only once between them.
+type openOutputs map[string]*fatbin.File
+
+// open returns nil for what cannot be read, which the checker reports.
+func (o openOutputs) open(path string) *fatbin.File {
+	if o[path] == nil {
+		if _, regular := guard.RegularFile(path); !regular {
+			return nil
+		}
+		file, err := fatbin.Open(path)
+		if err != nil {
+			return nil
+		}
+		o[path] = file
+	}
+	return o[path]
+}
+
+func (o openOutputs) close() {
+	for _, file := range o {
+		_ = file.Close()
+	}
+	clear(o)
+}
+
 // ownModules yields the modules of a step's outputs that were built from its pairs,
-// each with the pair of every entry. The checker reports what cannot be read.
-func (s step) ownModules() iter.Seq2[*fatbin.Module, []gencode.Pair] {
+// each with the pair of every entry.
+func (s step) ownModules(outputs openOutputs) iter.Seq2[*fatbin.Module, []gencode.Pair] {
 	return func(yield func(*fatbin.Module, []gencode.Pair) bool) {
 		if !s.isVerified() {
 			return
 		}
 		for _, output := range outputsOf(s.line) {
-			if _, regular := guard.RegularFile(output); !regular {
+			file := outputs.open(output)
+			if file == nil {
 				continue
 			}
-			file, err := fatbin.Open(output)
-			if err != nil {
-				continue
-			}
-			defer file.Close()
 			for _, module := range file.Modules {
-				if pairs, ok := pairsOfEntries(module, s.pairs); ok && !yield(module, pairs) {
+				pairs, ok := pairsOfEntries(module, s.pairs)
+				if !ok {
+					continue
+				}
+				module.Remember()
+				if !yield(module, pairs) {
 					return
 				}
 			}

@@ -72,7 +72,7 @@ func (c *call) compileBest(ctx context.Context, s step) (step, error) {
 			host = nearestHost(s.pairs, gencode.Arch{})
 		}
 	} else if err == nil {
-		host = s.betterHost()
+		host = s.betterHost(c.outputs)
 	}
 	if host == s.host {
 		return s, err
