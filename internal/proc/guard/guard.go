@@ -76,23 +76,14 @@ func Start(outputs []string, tokenPipes []*os.File) *Guard {
 	}
 	guard.watcher = startWatcher(tokenPipes)
 	guard.watcher.tell(guard.cleanup)
-	if guard.HasTokens {
-		// The caller may take a token at once, which only the watcher could return after a kill.
-		guard.watcher.await()
-	}
 	return guard
 }
 
-// Env returns the variable that the compile's processes must have. It waits
-// for the watcher to start, so that none of them runs unwatched.
-func (g *Guard) Env() string {
-	g.watcher.await()
-	return g.Mark
-}
+// Env returns the variable that the compile's processes must have.
+func (g *Guard) Env() string { return g.Mark }
 
 // ScratchPath returns an unused path for a temporary file with the given name.
 func (g *Guard) ScratchPath(name string) (string, error) {
-	g.watcher.await()
 	if err := os.MkdirAll(g.Scratch, 0o700); err != nil {
 		return "", fmt.Errorf("cannot make a temporary folder: %w", err)
 	}
@@ -115,7 +106,6 @@ func (g *Guard) TempDir() (string, error) {
 	// The watcher hears of the folder before it exists, so that no kill can leak it.
 	g.Temp = dir
 	g.watcher.tell(g.cleanup)
-	g.watcher.await()
 	if err := os.Mkdir(dir, 0o700); err != nil {
 		g.Temp = ""
 		return "", fmt.Errorf("cannot make a temporary folder: %w", err)

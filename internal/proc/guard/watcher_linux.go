@@ -1,13 +1,12 @@
 package guard
 
 import (
-	"encoding/gob"
+	"bufio"
 	"fmt"
 	"io"
 	"math"
 	"os"
 	"os/exec"
-	"sync"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -27,42 +26,31 @@ const (
 // nothing: a build without one is still right unless it is killed.
 type watcher struct {
 	process *exec.Cmd
-	pipe    *os.File
 
 	// lists is a file in memory, to which each new cleanup is appended.
-	lists   *os.File
-	encoder *gob.Encoder
-
-	// starting is done when the process runs, or could not be started.
-	starting sync.WaitGroup
+	lists *os.File
 }
 
 func startWatcher(tokenPipes []*os.File) *watcher {
+	// Once this process is dead, only an open file still leads to its program.
+	program, err := os.OpenFile("/proc/self/exe", unix.O_PATH, 0)
+	if err != nil {
+		return nil
+	}
+	defer program.Close()
 	lists, err := unix.MemfdCreate("gogpu-guard", unix.MFD_CLOEXEC)
 	if err != nil {
 		return nil
 	}
-	w := &watcher{lists: os.NewFile(uintptr(lists), "lists")}
-	read, write, err := os.Pipe()
-	if err != nil {
+	w := &watcher{process: watcherCommand(len(tokenPipes) > 0), lists: os.NewFile(uintptr(lists), "lists")}
+	w.process.ExtraFiles = append([]*os.File{w.lists, program}, tokenPipes...)
+	// Its own session, so that it outlives a kill of the whole process group.
+	w.process.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	// The command holds the pipe's other end until it has been waited for.
+	if _, err := w.process.StdinPipe(); err != nil || w.process.Start() != nil {
 		_ = w.lists.Close()
 		return nil
 	}
-	w.pipe, w.encoder, w.process = write, gob.NewEncoder(w.lists), watcherCommand(len(tokenPipes) > 0)
-	// The caller plans its compile meanwhile.
-	w.starting.Go(func() {
-		defer read.Close()
-		// Once this process is dead, only an open file still leads to its program.
-		program, err := os.OpenFile("/proc/self/exe", unix.O_PATH, 0)
-		if err != nil {
-			return
-		}
-		defer program.Close()
-		w.process.Stdin, w.process.ExtraFiles = read, append([]*os.File{w.lists, program}, tokenPipes...)
-		// Its own session, so that it outlives a kill of the whole process group.
-		w.process.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-		_ = w.process.Start()
-	})
 	return w
 }
 
@@ -77,42 +65,24 @@ func watcherCommand(hasTokens bool) *exec.Cmd {
 	return exec.Command("/bin/sh", "-c", `read -r line; exec "$0" "$1"`, program, Command)
 }
 
-// await reports whether the watcher runs.
-func (w *watcher) await() bool {
-	if w == nil {
-		return false
-	}
-	w.starting.Wait()
-	return w.process.Process != nil
-}
-
 func (w *watcher) tell(c cleanup) {
 	if w != nil {
-		_ = w.encoder.Encode(c)
+		_, _ = w.lists.Write(c.encode())
 	}
 }
 
 func (w *watcher) dismiss() {
-	if w.await() {
+	if w != nil {
 		_ = w.process.Process.Kill()
 		_ = w.process.Wait()
-	}
-	if w != nil {
-		_, _ = w.pipe.Close(), w.lists.Close()
+		_ = w.lists.Close()
 	}
 }
 
 // Serve is the watcher. Its input ends only if its parent is killed.
 func Serve() {
 	_, _ = io.Copy(io.Discard, os.Stdin)
-	var latest cleanup
-	for decoder := gob.NewDecoder(io.NewSectionReader(os.NewFile(listsFD, "lists"), 0, math.MaxInt64)); ; {
-		var next cleanup
-		if decoder.Decode(&next) != nil {
-			break
-		}
-		latest = next
-	}
+	latest := lastCleanup(bufio.NewReader(io.NewSectionReader(os.NewFile(listsFD, "lists"), 0, math.MaxInt64)))
 	if latest.Mark == "" {
 		return
 	}

@@ -11,8 +11,6 @@ func startWatcher([]*os.File) *watcher { return nil }
 
 func (*watcher) tell(cleanup) {}
 
-func (*watcher) await() bool { return false }
-
 func (*watcher) dismiss() {}
 
 // Serve has nothing to do on this system.
