@@ -28,7 +28,7 @@ that gets 20 seconds, or GOGPU_DRIVER_TIMEOUT (such as "2m").`,
 			if asJSON {
 				write = report.MachineJSON
 			}
-			local := probe.Fresh(cmd.Context())
+			local := probe.Fresh(cmd.Context()).Machine
 			if err := write(cmd.OutOrStdout(), local); err != nil || local.State != detect.DriverBroken {
 				return err
 			}

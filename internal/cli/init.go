@@ -28,7 +28,7 @@ the two helper files up to date.`,
   gogpu init 9.0a --cmake`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			options.Config, options.GPUs = config.PathToCreate(configFlag(cmd)), args
-			options.Machine = probe.Machine(cmd.Context())
+			options.Machine = probe.Machine(cmd.Context()).Machine
 			options.Stdout, options.Stderr = cmd.OutOrStdout(), cmd.ErrOrStderr()
 			return scaffold.Init(options)
 		},

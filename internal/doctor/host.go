@@ -50,7 +50,7 @@ type host struct {
 }
 
 func thisHost(ctx context.Context) host {
-	h := host{root: os.DirFS("/"), getenv: os.Getenv, machine: probe.Fresh(ctx), hasNVML: driver.FindLibrary(driver.NVML) != ""}
+	h := host{root: os.DirFS("/"), getenv: os.Getenv, machine: probe.Fresh(ctx).Machine, hasNVML: driver.FindLibrary(driver.NVML) != ""}
 	h.library, h.libraryErr = load.Library()
 	return h
 }

@@ -37,7 +37,7 @@ type Fleet struct {
 
 	Warnings []string
 
-	machine  func() detect.Machine
+	machine  func() probe.Result
 	override string                           // the flag or variable that replaced the targets
 	origins  map[gencode.Target]config.Target // the lines behind targets that an override changed
 }
@@ -49,10 +49,10 @@ func Load(ctx context.Context, options Options) (*Fleet, error) {
 	if err != nil {
 		return nil, err
 	}
-	return assemble(found, options, func() detect.Machine { return probe.Machine(ctx) })
+	return assemble(found, options, func() probe.Result { return probe.Machine(ctx) })
 }
 
-func assemble(c *config.Config, options Options, machine func() detect.Machine) (*Fleet, error) {
+func assemble(c *config.Config, options Options, machine func() probe.Result) (*Fleet, error) {
 	f := &Fleet{Config: c, machine: sync.OnceValue(machine), origins: map[gencode.Target]config.Target{}}
 	flags, err := config.PlatformFlags{Driver: options.Driver, CUDA: options.CUDA, OS: options.OS, Via: options.Via}.Parse()
 	if err != nil {
@@ -95,7 +95,7 @@ func assemble(c *config.Config, options Options, machine func() detect.Machine) 
 
 // localTargets gives each local GPU the variant that gpu.toml asks for on its
 // kind, since the source may not compile without it.
-func localTargets(c *config.Config, m detect.Machine) []gencode.Target {
+func localTargets(c *config.Config, m probe.Result) []gencode.Target {
 	targets := m.Targets()
 	for i := range targets {
 		for _, declared := range c.TargetsWithCapability(targets[i]) {
@@ -115,7 +115,7 @@ func asDeclared(local []gencode.Target) []config.Target {
 }
 
 // Machine describes this machine's GPUs. Only the first call probes them.
-func (f *Fleet) Machine() detect.Machine {
+func (f *Fleet) Machine() probe.Result {
 	if f.machine == nil {
 		return probe.Machine(context.Background())
 	}
@@ -189,7 +189,7 @@ func (f *Fleet) RequireTargets() error {
 	return empty.Fix("%s; for one command, set %s=T4", fix, TargetsVariable)
 }
 
-func whyNoGPU(m detect.Machine) string {
+func whyNoGPU(m probe.Result) string {
 	if m.Fix != "" {
 		return m.Reason + "; to mend that, " + m.Fix
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/gogpu/gogpu/detect"
 	"github.com/gogpu/gogpu/gencode"
 	"github.com/gogpu/gogpu/internal/config"
+	"github.com/gogpu/gogpu/internal/gpu/probe"
 )
 
 const mixedFleet = `driver = "535"
@@ -40,7 +41,7 @@ func configIn(t *testing.T, dir, source string) *config.Config {
 
 func fleetOn(t *testing.T, m detect.Machine, c *config.Config, options Options) *Fleet {
 	t.Helper()
-	f, err := assemble(c, options, func() detect.Machine { return m })
+	f, err := assemble(c, options, func() probe.Result { return probe.Result{Machine: m} })
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -123,8 +124,8 @@ func TestBadOverridesNameTheirSource(t *testing.T) {
 
 func TestMachineIsProbedOnlyWhenNeeded(t *testing.T) {
 	probes := 0
-	probe := func() detect.Machine { probes++; return detect.Machine{} }
-	f, err := assemble(configIn(t, t.TempDir(), mixedFleet), Options{Targets: []string{"T4"}}, probe)
+	machine := func() probe.Result { probes++; return probe.Result{} }
+	f, err := assemble(configIn(t, t.TempDir(), mixedFleet), Options{Targets: []string{"T4"}}, machine)
 	if err != nil || probes != 0 {
 		t.Fatalf("%d probes, %v", probes, err)
 	}

@@ -32,7 +32,7 @@ func realGPU(t *testing.T) (detect.Machine, *Checker) {
 	}
 	checker := Start(local)
 	t.Cleanup(checker.Close)
-	return local, checker
+	return local.Machine, checker
 }
 
 func TestGPUGivesTheRecordedErrors(t *testing.T) {

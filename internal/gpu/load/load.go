@@ -8,7 +8,7 @@
 //
 // All gogpu processes of one user and one environment share a server for each
 // model of GPU. They find it by an abstract Unix socket whose name digests all that
-// could change the driver's answer (probe.Key). The first process to need a server
+// could change the driver's answer (probe.Result.Key). The first process to need a server
 // binds that name and starts it (spawn.go). The server ends when its last client
 // disconnects, so nothing outlives the build.
 //
@@ -57,7 +57,7 @@ type model struct {
 
 // Start returns at once. The driver starts in the background, so call it before
 // the work that makes the modules.
-func Start(m detect.Machine) *Checker {
+func Start(m probe.Result) *Checker {
 	checker := &Checker{reason: m.Reason}
 	if len(m.GPUs) == 0 {
 		if checker.reason == "" {
@@ -65,10 +65,9 @@ func Start(m detect.Machine) *Checker {
 		}
 		return checker
 	}
-	machineKey, _ := probe.Key()
 	for _, target := range m.Targets() {
 		alike := slices.DeleteFunc(slices.Clone(m.GPUs), func(gpu detect.GPU) bool { return m.Target(gpu) != target })
-		checker.models = append(checker.models, startModel(alike, target, machineKey))
+		checker.models = append(checker.models, startModel(alike, target, m.Key))
 	}
 	return checker
 }

@@ -140,7 +140,7 @@ func TestEachModelIsFoundByUUID(t *testing.T) {
 	if len(driver.callers("GPU-")) != 1 || len(driver.callers("GPU-2222")) != 1 {
 		t.Error("want one context, on the first H100")
 	}
-	stranger := Start(detect.Machine{GPUs: []detect.GPU{{Name: "H100", UUID: "GPU-other", Capability: 90}}})
+	stranger := Start(probe.Result{Machine: detect.Machine{GPUs: []detect.GPU{{Name: "H100", UUID: "GPU-other", Capability: 90}}}})
 	defer stranger.Close()
 	if got := stranger.Check(t.Context(), twoModules(t))[0]; got.Status != Skipped {
 		t.Errorf("on a GPU that CUDA does not show: %+v", got)

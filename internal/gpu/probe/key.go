@@ -11,9 +11,9 @@ import (
 	"github.com/gogpu/gogpu/internal/gpu/driver"
 )
 
-// Key digests all that decides what the driver tells this process, without
-// asking it. It also reports whether any file of a driver is installed.
-func Key() (key string, installed bool) {
+// currentKey makes [Result.Key] without asking the driver. It also reports
+// whether any file of a driver is installed.
+func currentKey() (key string, installed bool) {
 	files := driver.FindLibraries(driver.NVML, driver.CUDA)
 	known := len(files) > 0 && !slices.ContainsFunc(files, func(library string) bool { return !isNVIDIAs(library) })
 	if smi := driver.FindSMI(); smi != "" {

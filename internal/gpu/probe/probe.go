@@ -33,12 +33,29 @@ const storeName = "machine-1"
 // Serve is the child process of a probe.
 func Serve() error { return child.Answer(detect.Local) }
 
+// A Result describes this machine.
+type Result struct {
+	detect.Machine
+
+	// Key digests all that decides what the driver tells this process. It is empty without a driver.
+	Key string
+}
+
 // Machine describes this machine, from the cache if nothing has changed.
-func Machine(ctx context.Context) detect.Machine {
-	key, installed := Key()
+func Machine(ctx context.Context) Result { return describe(ctx, recallOrProbe) }
+
+// Fresh asks the driver anew, and updates the cache.
+func Fresh(ctx context.Context) Result { return describe(ctx, probe) }
+
+func describe(ctx context.Context, ask func(ctx context.Context, key string) detect.Machine) Result {
+	key, installed := currentKey()
 	if !installed {
-		return withoutDriver()
+		return Result{Machine: detect.Machine{State: detect.NoDriver, Reason: driver.NotInstalled}}
 	}
+	return Result{ask(ctx, key), key}
+}
+
+func recallOrProbe(ctx context.Context, key string) detect.Machine {
 	if machine, ok := recall(key); ok {
 		return machine
 	}
@@ -48,19 +65,6 @@ func Machine(ctx context.Context) detect.Machine {
 		return machine
 	}
 	return probe(ctx, key)
-}
-
-// Fresh asks the driver anew, and updates the cache.
-func Fresh(ctx context.Context) detect.Machine {
-	key, installed := Key()
-	if !installed {
-		return withoutDriver()
-	}
-	return probe(ctx, key)
-}
-
-func withoutDriver() detect.Machine {
-	return detect.Machine{State: detect.NoDriver, Reason: driver.NotInstalled}
 }
 
 func probe(ctx context.Context, key string) detect.Machine {

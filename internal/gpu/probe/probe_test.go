@@ -149,8 +149,7 @@ func TestBrokenStateExpiresSoon(t *testing.T) {
 	useStandIn(t)
 	t.Setenv("STANDIN_FAULT", "nvmlInit=18")
 	t.Setenv("STANDIN_SMI_ERROR", "Failed to initialize NVML: Driver/library version mismatch")
-	Machine(t.Context())
-	key, _ := Key()
+	key := Machine(t.Context()).Key
 	store := cache.Open[entry](storeName)
 	saved, _ := store.Load(slot(key))
 	saved.Saved = saved.Saved.Add(-10 * time.Second)
