@@ -40,12 +40,15 @@ func (b bench) overhead() {
 	b.time(contender{command: []string{b.gogpu, "-c", "k.cu", "-o", "real.o"}})
 	b.write("nvcc", fmt.Sprintf("#!/bin/sh\ncase $1 in -c) exec cp real.o k.o ;; *) exec %q \"$@\" ;; esac\n", b.nvcc))
 	instant := filepath.Join(b.dir, "nvcc")
-	smallest := b.race(b.rounds, contender{name: "smallest real compile", command: []string{b.nvcc, "-c", "k.cu"}})[0]
 	times := b.race(201,
 		contender{name: "instant nvcc", command: []string{instant, "-c", "k.cu"}},
-		contender{name: "gogpu over it", command: []string{b.gogpu, "-c", "k.cu"}, env: []string{"GOGPU_NVCC=" + instant}})
+		contender{name: "gogpu over it", command: []string{b.gogpu, "-c", "k.cu"}, env: []string{"GOGPU_NVCC=" + instant}},
+		contender{name: "smallest real compile", command: []string{b.nvcc, "-c", "k.cu", "-arch=sm_75"}, sitsOut: 19},
+		// gogpu leaves the steps to a script, so only this one shows what running them costs.
+		contender{name: "the same by gogpu", command: []string{b.gogpu, "-c", "k.cu"}, env: []string{"GOGPU_TARGETS=T4"}, sitsOut: 19})
 	own := times[1].seconds - times[0].seconds
-	fmt.Printf("gogpu's own time: %.1f ms, %.2f%% of the smallest compile\n", own*1000, own/smallest.seconds*100)
+	fmt.Printf("gogpu's own time: %.1f ms, %.2f%% of the smallest compile\n", own*1000, own/times[2].seconds*100)
+	fmt.Printf("that compile by gogpu: %.2f times the time\n", times[3].seconds/times[2].seconds)
 }
 
 // compilers returns a contender for gogpu, for nvcc -t0 and, if serial, for plain

@@ -28,6 +28,9 @@ type contender struct {
 
 	// watchMemory samples the memory of all its processes.
 	watchMemory bool
+
+	// sitsOut is how many rounds it misses after each turn, for a slow command among quick ones.
+	sitsOut int
 }
 
 // A result holds the medians of a contender's turns.
@@ -36,8 +39,11 @@ type result struct{ seconds, megabytes float64 }
 // race runs the contenders in turns, so that a drift of the machine affects all alike.
 func (b bench) race(rounds int, contenders ...contender) []result {
 	turns := make([][]result, len(contenders))
-	for range rounds {
+	for round := range rounds {
 		for i, c := range contenders {
+			if round%(c.sitsOut+1) != 0 {
+				continue
+			}
 			if c.prepare != "" {
 				b.time(contender{command: []string{"sh", "-c", c.prepare}, env: c.env})
 			}
@@ -46,11 +52,12 @@ func (b bench) race(rounds int, contenders ...contender) []result {
 	}
 	medians := make([]result, len(contenders))
 	for i, results := range turns {
+		count := len(results)
 		slices.SortFunc(results, func(a, b result) int { return cmp.Compare(a.megabytes, b.megabytes) })
-		medians[i].megabytes = results[rounds/2].megabytes
+		medians[i].megabytes = results[count/2].megabytes
 		slices.SortFunc(results, func(a, b result) int { return cmp.Compare(a.seconds, b.seconds) })
-		medians[i].seconds = (results[(rounds-1)/2].seconds + results[rounds/2].seconds) / 2
-		fmt.Printf("%-32s %9.4f s (%.4f to %.4f, %d turns)", contenders[i].name, medians[i].seconds, results[0].seconds, results[rounds-1].seconds, rounds)
+		medians[i].seconds = (results[(count-1)/2].seconds + results[count/2].seconds) / 2
+		fmt.Printf("%-32s %9.4f s (%.4f to %.4f, %d turns)", contenders[i].name, medians[i].seconds, results[0].seconds, results[count-1].seconds, count)
 		if contenders[i].watchMemory {
 			fmt.Printf(" %6.0f MB", medians[i].megabytes)
 		}
