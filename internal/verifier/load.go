@@ -28,7 +28,11 @@ func (j *verification) checkLoad(ctx context.Context) error {
 	sample := j.sampleToLoad(loadable, gpus)
 	switch {
 	case len(sample) == 0 && len(loadable) > 0:
-		j.skipLoad("it has no SASS to load on this machine")
+		reason := "it has no SASS to load on this machine"
+		if j.result.Omitted(DataNotLoaded).Count == len(loadable) {
+			reason = "it holds all its code as data"
+		}
+		j.skipLoad(reason)
 		j.result.Load[0].waived = true
 	case len(loadable) == 0:
 		j.skipLoad("relocatable code cannot be loaded alone")

@@ -17,6 +17,9 @@ func (j *verification) sampleToLoad(loadable []int, gpus []gencode.Target) []int
 		return loadable
 	}
 	sample := filter(loadable, func(i int) bool { return !j.modules[i].Embedded })
+	if held := len(loadable) - len(sample); held > 0 {
+		j.result.Omit(Omission{Reason: DataNotLoaded, Count: held, Detail: "the code that it holds as data was not loaded on this machine's GPUs"})
+	}
 	if j.Depth == Deep || j.Load.RequiredAt != "" {
 		return sample
 	}

@@ -15,6 +15,7 @@ const (
 	Excluded         Reason = "excluded"
 	OtherPlatforms   Reason = "other_platforms"
 	ModulesNotLoaded Reason = "modules_not_loaded"
+	DataNotLoaded    Reason = "data_not_loaded"
 	TestData         Reason = "test_data"
 	ImageRequirement Reason = "image_requirement"
 
