@@ -137,16 +137,21 @@ func withGPU(s *sandbox, driver string, more ...string) []string {
 }
 
 func testSignals(t *testing.T, gogpu, driver string) {
+	compiling := func(s *sandbox, env ...string) ([]string, func() bool) {
+		return append(env, "GOGPU_NVCC="+testenv.NVCC(t, "12.9")), func() bool {
+			return slices.ContainsFunc(s.processes(), func(command string) bool {
+				return strings.Contains(command, "cc1plus") && strings.Contains(command, "k.cu")
+			})
+		}
+	}
 	stages := map[string]func(*sandbox) (env []string, reached func() bool){
 		"detecting": func(s *sandbox) ([]string, func() bool) {
 			return withGPU(s, driver, "STANDIN_FAULT=nvmlInit=hang"), func() bool { return s.has("driver.log", "nvmlInit") }
 		},
-		"compiling": func(s *sandbox) ([]string, func() bool) {
-			return []string{"GOGPU_NVCC=" + testenv.NVCC(t, "12.9")}, func() bool {
-				return slices.ContainsFunc(s.processes(), func(command string) bool {
-					return strings.Contains(command, "cc1plus") && strings.Contains(command, "k.cu")
-				})
-			}
+		"compiling": func(s *sandbox) ([]string, func() bool) { return compiling(s) },
+		"behind ccache": func(s *sandbox) ([]string, func() bool) {
+			s.flags = []string{"-c"}
+			return compiling(s, "GOGPU_LAUNCHER=ccache", "PATH="+os.Getenv("PATH")+":"+filepath.Join(testenv.Prefix(t, testenv.Tools), "bin"))
 		},
 		"assembler waits": assemblerWaits,
 		"asking nvcc": func(s *sandbox) ([]string, func() bool) {

@@ -53,7 +53,8 @@ func withThreads(line cmdline.Line, threads int) cmdline.Line {
 }
 
 func (p process) behind(launcher string) process {
-	return process{path: launcher, args: append([]string{p.path}, p.args...), env: p.env}
+	p.path, p.args = launcher, append([]string{p.path}, p.args...)
+	return p
 }
 
 // findLauncher returns the cache for a line and its program, or nothing.

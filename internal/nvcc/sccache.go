@@ -12,6 +12,8 @@ import (
 // caches each by its own input, without the thread count.
 func (c *call) behindSccache(sccache string, line cmdline.Line, threads int) (process, error) {
 	nvcc, err := c.render(c.withRevocableOutput(withThreads(line, threads)))
+	// This call may start sccache's server, which goes on using its TMPDIR.
+	nvcc.privateTemp = false
 	return nvcc.behind(sccache), err
 }
 
