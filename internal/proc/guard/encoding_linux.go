@@ -8,12 +8,12 @@ import (
 // A cleanup travels as one line, and one more for each output. JSON would damage a
 // path that is not UTF-8, and encoding/gob would add half a millisecond to every compile.
 const (
-	cleanupLine = "%q %d %q %q %t %d\n"
+	cleanupLine = "%q %d %q %q %d\n"
 	outputLine  = "%q %q\n"
 )
 
 func (c cleanup) encode() []byte {
-	lines := fmt.Appendf(nil, cleanupLine, c.Mark, c.Group, c.Scratch, c.Temp, c.HasTokens, len(c.Outputs))
+	lines := fmt.Appendf(nil, cleanupLine, c.Mark, c.Group, c.Scratch, c.Temp, len(c.Outputs))
 	for output, stamp := range c.Outputs {
 		lines = fmt.Appendf(lines, outputLine, output, stamp)
 	}
@@ -24,7 +24,7 @@ func (c cleanup) encode() []byte {
 func lastCleanup(lines *bufio.Reader) (last cleanup) {
 	for {
 		next, count := cleanup{Outputs: map[string]string{}}, 0
-		if _, err := fmt.Fscanf(lines, cleanupLine, &next.Mark, &next.Group, &next.Scratch, &next.Temp, &next.HasTokens, &count); err != nil {
+		if _, err := fmt.Fscanf(lines, cleanupLine, &next.Mark, &next.Group, &next.Scratch, &next.Temp, &count); err != nil {
 			return last
 		}
 		for range count {

@@ -51,8 +51,6 @@ type cleanup struct {
 
 	// Temp is the folder that compilers got as TMPDIR, if any did.
 	Temp string
-
-	HasTokens bool
 }
 
 // A Guard watches over one compile.
@@ -65,11 +63,10 @@ type Guard struct {
 func Start(outputs []string, tokenPipes []*os.File) *Guard {
 	mark := rand.Text()
 	guard := &Guard{cleanup: cleanup{
-		Mark:      markVariable + "=" + mark,
-		Group:     processGroup(),
-		Scratch:   filepath.Join(os.TempDir(), "gogpu-"+mark),
-		Outputs:   map[string]string{},
-		HasTokens: len(tokenPipes) > 0,
+		Mark:    markVariable + "=" + mark,
+		Group:   processGroup(),
+		Scratch: filepath.Join(os.TempDir(), "gogpu-"+mark),
+		Outputs: map[string]string{},
 	}}
 	for _, output := range outputs {
 		guard.Outputs[output] = cache.Stamp(output)

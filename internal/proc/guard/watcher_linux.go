@@ -10,8 +10,6 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
-
-	"github.com/gogpu/gogpu/internal/proc/slots"
 )
 
 // The files that a watcher inherits. Its input is a pipe on which nothing is ever written.
@@ -55,14 +53,17 @@ func startWatcher(tokenPipes []*os.File) *watcher {
 }
 
 // watcherCommand lets a shell do the waiting, which takes a fraction of the time
-// and memory that a second gogpu does. Tokens cannot wait for gogpu to start,
-// since make counts them as soon as it sees that its job has died.
+// and memory that a second gogpu does.
 func watcherCommand(hasTokens bool) *exec.Cmd {
-	program := fmt.Sprint("/proc/self/fd/", programFD)
+	script := "read -r line; "
 	if hasTokens {
-		return &exec.Cmd{Path: program, Args: []string{"gogpu", Command}}
+		// Make counts its tokens as soon as it sees that its job has died, so there is no time to start
+		// a program. If make has died too, the write must not end the shell. A token is any one byte,
+		// and only a zero byte, which make does not use, would be lost.
+		script += fmt.Sprintf(`trap '' PIPE; LC_ALL=C; { while IFS= read -r tokens; do printf '%%s\n' "$tokens"; done; printf %%s "$tokens"; } <&%d >&%d; `,
+			heldTokensFD, tokenPoolFD)
 	}
-	return exec.Command("/bin/sh", "-c", `read -r line; exec "$0" "$1"`, program, Command)
+	return exec.Command("/bin/sh", "-c", script+`exec "$0" "$1"`, fmt.Sprint("/proc/self/fd/", programFD), Command)
 }
 
 func (w *watcher) tell(c cleanup) {
@@ -79,15 +80,12 @@ func (w *watcher) dismiss() {
 	}
 }
 
-// Serve is the watcher. Its input ends only if its parent is killed.
+// Serve is what the watcher becomes after its shell. Its input ends only if its parent is killed.
 func Serve() {
 	_, _ = io.Copy(io.Discard, os.Stdin)
 	latest := lastCleanup(bufio.NewReader(io.NewSectionReader(os.NewFile(listsFD, "lists"), 0, math.MaxInt64)))
 	if latest.Mark == "" {
 		return
-	}
-	if latest.HasTokens {
-		slots.Refund(os.NewFile(heldTokensFD, "held"), os.NewFile(tokenPoolFD, "pool"))
 	}
 	// Remove the outputs now, in case the build restarts at once. Remove them
 	// again after the compiler has ended, in case it wrote them meanwhile.

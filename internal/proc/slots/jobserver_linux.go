@@ -100,18 +100,12 @@ func (j *jobserver) take() bool {
 func (j *jobserver) giveBack() { _, _ = io.CopyN(j.out, j.held, 1) }
 
 func (j *jobserver) close() {
-	Refund(j.held, j.out)
+	// Written, not spliced: spliced tokens would each fill one of the pool's 16
+	// buffers, and make would then block for ever on returning a token of its own.
+	_, _ = io.CopyN(j.out, j.held, int64(unread(j.held)))
 	for _, file := range []*os.File{j.in, j.out, j.held, j.hold} {
 		_ = file.Close()
 	}
-}
-
-// Refund returns a lease's tokens to make, given the files of [Lease.TokenPipes].
-// Each token goes back once, however many processes call it.
-func Refund(held, pool *os.File) {
-	// Written, not spliced: spliced tokens would each fill one of the pool's 16
-	// buffers, and make would then block for ever on returning a token of its own.
-	_, _ = io.CopyN(pool, held, int64(unread(held)))
 }
 
 // unread counts the tokens in a pipe.

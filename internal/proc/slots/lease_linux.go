@@ -147,7 +147,8 @@ func (l *Lease) Yield() {
 	}
 }
 
-// TokenPipes returns the files that [Refund] needs, or nil without a jobserver.
+// TokenPipes returns the pipe that holds the taken tokens and make's pool, or nil without a
+// jobserver. If this process is killed, another can copy the first to the second.
 func (l *Lease) TokenPipes() []*os.File {
 	if l.make == nil {
 		return nil

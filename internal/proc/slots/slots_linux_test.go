@@ -115,7 +115,6 @@ func TestJobserverTokensComeBack(t *testing.T) {
 				if lease.Yield(); tokens() != 1 || !lease.TryAcquire() {
 					t.Fatal("a token that was given back cannot be taken again")
 				}
-				Refund(lease.TokenPipes()[0], lease.TokenPipes()[1])
 				lease.Release()
 				if tokens() != 1 {
 					t.Fatalf("%d tokens came back, want 1", tokens())
