@@ -3,11 +3,11 @@ package text
 import "slices"
 
 // Distinct drops repeats and keeps the order.
-func Distinct(words []string) []string {
-	seen := map[string]bool{}
-	return slices.DeleteFunc(slices.Clone(words), func(word string) bool {
-		repeated := seen[word]
-		seen[word] = true
+func Distinct[T comparable](items []T) []T {
+	seen := map[T]bool{}
+	return slices.DeleteFunc(slices.Clone(items), func(item T) bool {
+		repeated := seen[item]
+		seen[item] = true
 		return repeated
 	})
 }
