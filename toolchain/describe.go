@@ -67,6 +67,9 @@ func describe(ctx context.Context, path string) (*Toolkit, error) {
 	if err != nil {
 		return nil, err
 	}
+	if program.path, err = workingNVCC(ctx, program.path); err != nil {
+		return nil, err
+	}
 	store, key := cache.Open[description]("nvcc-2"), program.cacheKey()
 	known, found := store.Load(key)
 	if !found || !known.isCurrent() {

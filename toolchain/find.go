@@ -69,6 +69,8 @@ func (s Search) Find(ctx context.Context) (*Toolkit, error) {
 				return found.Toolkit, nil
 			}
 			installs = append(installs, found.Toolkit)
+		case errors.Is(found.Err, errNoCopy):
+			return nil, found.Err
 		case found.Err != nil && found.Source == fromGogpuNVCC:
 			return nil, problem.New("GOGPU_NVCC names %s, which is not a working nvcc: %w", text.Printable(found.Path), found.Err).
 				Fix("set GOGPU_NVCC to a toolkit's bin/nvcc, or unset it")

@@ -23,6 +23,7 @@ func isolate(tb testing.TB) {
 		tb.Setenv(name, "")
 	}
 	tb.Setenv("GOGPU_CACHE", tb.TempDir())
+	tb.Setenv("XDG_DATA_HOME", tb.TempDir())
 	tb.Setenv("PATH", tb.TempDir())
 }
 

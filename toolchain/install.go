@@ -3,6 +3,7 @@ package toolchain
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -33,6 +34,9 @@ const licence = "NVIDIA's licence, the CUDA Toolkit End User License Agreement: 
 // [Find] sees it, with micromamba, mamba or conda. It returns at once when that
 // version is already there. What it does, and the licence, are written to
 // progress.
+//
+// The result, like that of [Find], describes a working copy outside the cache, so
+// that no program comes to depend on that folder.
 func Install(ctx context.Context, version gencode.Version, progress io.Writer) (*Toolkit, error) {
 	if condaPlatform() == "" {
 		return nil, problem.New("gogpu installs toolkits on x86-64 and arm64 Linux only, not on %s/%s", runtime.GOOS, runtime.GOARCH).
@@ -43,8 +47,8 @@ func Install(ctx context.Context, version gencode.Version, progress io.Writer) (
 		return nil, err
 	}
 	prefix := filepath.Join(dir, "cuda-"+version.String())
-	if toolkit, ok := finished(ctx, prefix); ok {
-		return toolkit, nil
+	if toolkit, err := finished(ctx, prefix); toolkit != nil || err != nil {
+		return toolkit, err
 	}
 	installer, err := findInstaller()
 	if err != nil {
@@ -55,22 +59,17 @@ func Install(ctx context.Context, version gencode.Version, progress io.Writer) (
 		return nil, problem.New("cannot install into %s: %w", dir, err).Fix("set GOGPU_CACHE to a writable folder")
 	}
 	defer lock.Close()
-	if toolkit, ok := finished(ctx, prefix); ok {
-		return toolkit, nil
-	}
-	if ctx.Err() != nil {
-		// An install that could not be asked for want of time must not be taken for a broken one, and removed.
-		return nil, ctx.Err()
+	if toolkit, err := finished(ctx, prefix); toolkit != nil || err != nil {
+		return toolkit, err
 	}
 	fmt.Fprintf(progress, "gogpu: installing CUDA %s from conda-forge into %s, with %s\n  using it means accepting %s\n",
 		version, prefix, filepath.Base(installer), licence)
-	toolkit, err := create(ctx, installer, prefix, version, progress)
-	if err != nil {
+	if err := create(ctx, installer, prefix, version, progress); err != nil {
 		_ = os.RemoveAll(prefix)
 		return nil, problem.New("installing CUDA %s failed: %w", version, err).
 			Fix("check the network and the free space, and that conda-forge has this version: %s search -c conda-forge cuda-nvcc-impl", filepath.Base(installer))
 	}
-	return toolkit, nil
+	return describeCopy(ctx, prefix)
 }
 
 // Installed returns the versions that [Install] has installed, newest first.
@@ -85,14 +84,16 @@ func Installed() []gencode.Version {
 	return versions
 }
 
-// Remove deletes a toolkit that [Install] made, with its libraries, and returns its folder.
-// It touches no other toolkit.
+// Remove deletes a toolkit that [Install] made, with its libraries and its working copies, and
+// returns its folder. It touches no other toolkit.
 func Remove(ctx context.Context, version gencode.Version, progress io.Writer) (string, error) {
 	dir, err := cache.Toolkits()
 	if err != nil {
 		return "", err
 	}
-	if have := Installed(); !slices.Contains(have, version) {
+	// Copies stay behind when the cache is deleted.
+	copies := copiesOf(version)
+	if have := Installed(); !slices.Contains(have, version) && len(copies) == 0 {
 		absent := problem.New("gogpu has not installed CUDA %s in %s", version, dir)
 		if len(have) > 0 {
 			absent.Fix("name one that it has: %s", text.Or(have))
@@ -103,7 +104,9 @@ func Remove(ctx context.Context, version gencode.Version, progress io.Writer) (s
 	lock, err := lockInstalls(ctx, dir, progress)
 	if err == nil {
 		defer lock.Close()
-		err = removeInstall(prefix)
+		for _, folder := range append([]string{prefix}, copies...) {
+			err = errors.Join(err, removeInstall(folder))
+		}
 	}
 	if err != nil {
 		return "", problem.New("cannot remove CUDA %s: %w", version, err).Fix("run this as the user who installed it")
@@ -111,9 +114,10 @@ func Remove(ctx context.Context, version gencode.Version, progress io.Writer) (s
 	return prefix, nil
 }
 
-// removeInstall takes the mark first, so that a half-removed install is not found.
+// removeInstall takes the marks first, so that a half-removed install or copy is not used.
 func removeInstall(prefix string) error {
 	_ = os.Remove(filepath.Join(prefix, completeName))
+	_ = os.Remove(filepath.Join(prefix, sourceName))
 	return os.RemoveAll(prefix)
 }
 
@@ -138,12 +142,25 @@ func installed() []string {
 	return paths
 }
 
-func finished(ctx context.Context, prefix string) (*Toolkit, bool) {
+// finished returns neither a toolkit nor an error if the install is absent or broken, and so is to be made again.
+func finished(ctx context.Context, prefix string) (*Toolkit, error) {
 	if !fsutil.Exists(filepath.Join(prefix, completeName)) {
-		return nil, false
+		return nil, ctx.Err()
 	}
-	toolkit, err := describeInstall(ctx, prefix)
-	return toolkit, err == nil
+	toolkit, err := describeCopy(ctx, prefix)
+	if errors.Is(err, errNoCopy) {
+		return nil, err
+	}
+	// An install that could not be asked for want of time must not be taken for a broken one.
+	return toolkit, ctx.Err()
+}
+
+// describeCopy first restores any file that the working copy has lost.
+func describeCopy(ctx context.Context, prefix string) (*Toolkit, error) {
+	if _, err := updateCopy(ctx, prefix); err != nil {
+		return nil, err
+	}
+	return describeInstall(ctx, prefix)
 }
 
 // describeInstall also checks the parts that builds need besides nvcc.
@@ -187,18 +204,18 @@ func lockInstalls(ctx context.Context, dir string, progress io.Writer) (*flock.F
 	return lock, err
 }
 
-func create(ctx context.Context, installer, prefix string, version gencode.Version, progress io.Writer) (*Toolkit, error) {
+func create(ctx context.Context, installer, prefix string, version gencode.Version, progress io.Writer) error {
 	if err := removeInstall(prefix); err != nil {
-		return nil, err
+		return err
 	}
 	if err := runInstaller(ctx, installer, "create", prefix, basePackages(version), progress); err != nil {
-		return nil, err
+		return err
 	}
 	toolkit, err := describeInstall(ctx, prefix)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return toolkit, fsutil.WriteFile(filepath.Join(prefix, completeName), []byte(toolkit.Release+"\n"))
+	return fsutil.WriteFile(filepath.Join(prefix, completeName), []byte(toolkit.Release+"\n"))
 }
 
 func basePackages(version gencode.Version) []string {

@@ -62,7 +62,7 @@ func (t *Toolkit) MissingLibraries(libraries []string, otherDirs ...string) []st
 }
 
 // Managed reports whether [Install] made the toolkit, so that libraries can be added to it.
-func (t *Toolkit) Managed() bool { return fsutil.Exists(filepath.Join(t.Root, completeName)) }
+func (t *Toolkit) Managed() bool { return installOf(t.Root) != "" }
 
 // InstallLibraries adds NVIDIA's libraries and their headers to a toolkit from
 // [Install]. It passes over those that the toolkit has, and those that are not NVIDIA's.
@@ -71,14 +71,15 @@ func (t *Toolkit) InstallLibraries(ctx context.Context, libraries []string, prog
 	if len(missing) == 0 {
 		return nil
 	}
-	if !t.Managed() {
+	prefix := installOf(t.Root)
+	if prefix == "" {
 		return problem.New("%s was not installed by gogpu", t).Fix("add %s in the way that it was installed", text.And(missing))
 	}
 	installer, err := findInstaller()
 	if err != nil {
 		return err
 	}
-	lock, err := lockInstalls(ctx, filepath.Dir(t.Root), progress)
+	lock, err := lockInstalls(ctx, filepath.Dir(prefix), progress)
 	if err != nil {
 		return err
 	}
@@ -94,9 +95,12 @@ func (t *Toolkit) InstallLibraries(ctx context.Context, libraries []string, prog
 	packages = text.Distinct(packages)
 	fmt.Fprintf(progress, "gogpu: adding %s from conda-forge to CUDA %s, under NVIDIA's licences\n", text.And(packages), t.Version)
 	// Naming the toolkit's own packages again holds the libraries to its version.
-	err = runInstaller(ctx, installer, "install", t.Root, slices.Concat(basePackages(t.Version), packages), progress)
+	err = runInstaller(ctx, installer, "install", prefix, slices.Concat(basePackages(t.Version), packages), progress)
 	if err == nil {
-		err = t.linkSeparateLibraries()
+		err = t.linkSeparateLibraries(prefix)
+	}
+	if err == nil {
+		_, err = updateCopy(ctx, prefix)
 	}
 	if missing = t.MissingLibraries(missing); err == nil && len(missing) > 0 {
 		err = fmt.Errorf("the packages lack %s", text.And(missing))
@@ -110,14 +114,15 @@ func (t *Toolkit) InstallLibraries(ctx context.Context, libraries []string, prog
 
 // linkSeparateLibraries puts cuDNN and NCCL where nvcc looks. Their packages use the
 // prefix's own lib folder, which builds must not search: it has another libstdc++.
-func (t *Toolkit) linkSeparateLibraries() error {
+func (t *Toolkit) linkSeparateLibraries(prefix string) error {
 	for from, to := range map[string]string{
 		"include/cudnn*": t.IncludeDirs[0], "include/nccl*": t.IncludeDirs[0],
 		"lib/libcudnn*": t.LibDirs[0], "lib/libnccl*": t.LibDirs[0],
 	} {
-		names, _ := fs.Glob(os.DirFS(t.Root), from)
+		names, _ := fs.Glob(os.DirFS(prefix), from)
 		for _, name := range names {
-			if err := os.Symlink(filepath.Join(t.Root, name), filepath.Join(to, filepath.Base(name))); err != nil && !errors.Is(err, fs.ErrExist) {
+			link := filepath.Join(prefix, strings.TrimPrefix(to, t.Root), filepath.Base(name))
+			if err := os.Symlink(filepath.Join(prefix, name), link); err != nil && !errors.Is(err, fs.ErrExist) {
 				return err
 			}
 		}

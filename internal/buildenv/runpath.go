@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/gogpu/gogpu/internal/buildtree"
-	"github.com/gogpu/gogpu/internal/cache"
 	"github.com/gogpu/gogpu/internal/check"
 	"github.com/gogpu/gogpu/internal/cmdline"
 	"github.com/gogpu/gogpu/internal/proc"
@@ -24,40 +23,14 @@ func RunLinker(ctx context.Context, command []string) error {
 	args := command[1:]
 	words := cmdline.ExpandResponseFiles(args, ".")
 	check.RememberLibraries(words)
-	mended := WithRealFolders(words)
-	if err := makeRunPathsLast(mended); err != nil {
-		return err
-	}
-	if !slices.Equal(mended, words) {
+	if mended := WithRealFolders(words); !slices.Equal(mended, words) {
 		args = mended
 	}
 	cmd := proc.Attached(command[0], args...)
 	if path := os.Getenv("LD_RUN_PATH"); path != "" {
-		path, err := cache.LastingRunPath(withRealFolders(path))
-		if err != nil {
-			return err
-		}
-		cmd.Env = append(cmd.Environ(), "LD_RUN_PATH="+path)
+		cmd.Env = append(cmd.Environ(), "LD_RUN_PATH="+withRealFolders(path))
 	}
 	return proc.PassThrough(ctx, cmd)
-}
-
-// makeRunPathsLast edits a linker's words, since the real toolkit too lies in the cache if gogpu has installed it.
-func makeRunPathsLast(words []string) (err error) {
-	attached := regexp.MustCompile(`^(--?rpath=|-R)`)
-	for i, word := range words {
-		option := attached.FindString(word)
-		followsOption := i > 0 && slices.Contains([]string{"-rpath", "--rpath", "-R"}, words[i-1])
-		isRunPath := option != "" || followsOption
-		if !isRunPath || isPaddedByCMake(word) {
-			continue
-		}
-		if word, err = cache.LastingRunPath(word[len(option):]); err != nil {
-			return err
-		}
-		words[i] = option + word
-	}
-	return nil
 }
 
 // isPaddedByCMake reports a run path that ends in colons. CMake is going to replace it at

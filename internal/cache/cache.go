@@ -46,6 +46,16 @@ func preferredRoot() (string, error) {
 	return filepath.Join(dir, "gogpu"), nil
 }
 
+// Toolkits returns the folder of the toolkits that gogpu installs.
+func Toolkits() (string, error) {
+	// An image may come with toolkits in a home that cannot be written.
+	if root, err := preferredRoot(); err == nil && fsutil.Exists(filepath.Join(root, "toolkits")) {
+		return filepath.Join(root, "toolkits"), nil
+	}
+	root, err := Root()
+	return filepath.Join(root, "toolkits"), err
+}
+
 // CheckWritable reports a cache that cannot be written.
 func CheckWritable() error {
 	root, err := Root()

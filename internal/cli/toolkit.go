@@ -90,8 +90,9 @@ func newToolkitRemoveCommand() *cobra.Command {
 		Use:   "remove VERSION",
 		Short: "Remove a toolkit that gogpu installed",
 		Long: `Remove a toolkit that "gogpu toolkit install" made, with the libraries that were
-added to it. Programs that were built with it keep working. The installer keeps
-its downloads until "micromamba clean --all", or the same with conda.`,
+added to it. A program that uses one of its shared libraries, such as cuBLAS,
+then no longer finds that. The installer keeps its downloads until
+"micromamba clean --all", or the same with conda.`,
 		Example:           "  gogpu toolkit remove 13.0",
 		Args:              cobra.ExactArgs(1),
 		ValidArgsFunction: completing(installedVersions),

@@ -12,7 +12,6 @@ import (
 
 	"github.com/kballard/go-shellquote"
 
-	"github.com/gogpu/gogpu/internal/cache"
 	"github.com/gogpu/gogpu/internal/fsutil"
 	"github.com/gogpu/gogpu/internal/gocmd"
 	"github.com/gogpu/gogpu/internal/text"
@@ -69,10 +68,7 @@ func (p *program) command() (gocmd.LinkCall, error) {
 	if call, err = p.withoutSuperseded(call); err != nil {
 		return nil, err
 	}
-	first, last, err := p.hostArguments()
-	if err != nil {
-		return nil, err
-	}
+	first, last := p.hostArguments()
 	// The host linker gets -extld's words before the #cgo flags, and -extldflags
 	// after them. Coming first, fresh objects win over an old archive named there.
 	file := filepath.Join(p.call.WorkDir(), "gogpu.args")
@@ -121,7 +117,7 @@ func (p *program) extldflags() []string {
 }
 
 // hostArguments returns what goes before and after the packages' own flags.
-func (p *program) hostArguments() (first, last []string, err error) {
+func (p *program) hostArguments() (first, last []string) {
 	own := append(p.extldflags(), p.spec.LDFlags...)
 	dirs := slices.Clone(p.spec.LibDirs)
 	var libs []string
@@ -157,9 +153,6 @@ func (p *program) hostArguments() (first, last []string, err error) {
 		option := "-rpath-link"
 		if !p.spec.Portable {
 			option = "-rpath"
-			if dir, err = cache.LastingRunPath(dir); err != nil {
-				return nil, nil, err
-			}
 		}
 		// The new kind of run path yields to LD_LIBRARY_PATH.
 		last = append(last, "-Wl,--enable-new-dtags", "-Xlinker", option, "-Xlinker", dir)
@@ -168,7 +161,7 @@ func (p *program) hostArguments() (first, last []string, err error) {
 	if p.spec.StubsDir != "" {
 		last = append(last, "-L"+p.spec.StubsDir)
 	}
-	return first, last, nil
+	return first, last
 }
 
 // sharedLibraryDirs returns the folders that hold a shared library which the flags name.

@@ -21,10 +21,7 @@ func TestStubsComeLastAndStayOutOfTheRunPath(t *testing.T) {
 		spec:     &linkSpec{LibDirs: []string{filepath.Join(root, "lib")}, StubsDir: stubs},
 		packages: []cgoPackage{{LDFlags: []string{"-lcuda"}, Libs: []string{"cublas"}, Objects: []linkedObject{{Object: check.Object{Path: "k.o"}, Source: "k.cu"}}}},
 	}
-	first, last, err := p.hostArguments()
-	if err != nil {
-		t.Fatal(err)
-	}
+	first, last := p.hostArguments()
 	got := strings.ReplaceAll(strings.Join(first, " ")+" ... "+strings.Join(last, " "), root, "")
 	want := "-L/lib k.o -lcudart_static ... -lcublas -lcudart_static " + systemLibs + " -Wl,--enable-new-dtags -Xlinker -rpath -Xlinker /lib -L/lib/stubs"
 	if filepath.ToSlash(got) != want {

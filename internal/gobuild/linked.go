@@ -41,7 +41,7 @@ func (p *program) hostLink(ctx context.Context) check.Link {
 	for _, path := range p.importPaths {
 		link.Files = append(link.Files, p.spec.Files[path]...)
 	}
-	first, last, _ := p.hostArguments() // The link has just succeeded with them.
+	first, last := p.hostArguments()
 	link.AddLinkerWords(slices.Concat(first, p.spec.LDFlags))
 	for _, pkg := range p.packages {
 		link.AddLinkerWords(slices.Concat(pkg.LDFlags, p.pkgConfigLibs(ctx, pkg)))

@@ -1,7 +1,7 @@
 #!/bin/sh
-# Runs the linker. A run path into the stand-in or an installed toolkit would tie the output to gogpu's cache.
+# Runs the linker. A run path into the stand-in would tie the output to gogpu's cache.
 case "$* $LD_RUN_PATH" in
-  */gogpu-cuda/* | */toolkits/cuda-* | *@*) exec %[2]s %[1]s "$@" ;;
+  */gogpu-cuda/* | *@*) exec %[2]s %[1]s "$@" ;;
 esac
 # The end of a build must know where the link found its libraries.
 [ -z "$GOGPU_BUILD_LOG" ] || exec %[2]s %[1]s "$@"
