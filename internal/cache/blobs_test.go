@@ -44,7 +44,7 @@ func TestBlobsStayBoundedAndKeepWhatIsUsed(t *testing.T) {
 		blobs.put(name, make([]byte, 30_000))
 		// File times are too coarse to order entries that are made so quickly.
 		_ = os.Chtimes(filepath.Join(blobs.dir, Key(name)), time.Time{}, time.Now().Add(time.Duration(i-1000)*time.Second))
-		if size := Measure(filepath.Dir(blobs.dir))[0].Bytes; size > limit || blobs.get("used") == nil {
+		if size := usageOf(blobs.dir).Bytes; size > limit || blobs.get("used") == nil {
 			t.Fatalf("after %d entries the store has %d bytes, and the used one: %q", i, size, blobs.get("used"))
 		}
 	}
@@ -68,11 +68,11 @@ func TestBlobsGiveWayAtAQuota(t *testing.T) {
 		blobs.put(fmt.Sprint(i), make([]byte, 1000))
 	}
 	blobs.Save(Key("k"), func(io.Writer) error { return syscall.EIO })
-	if left := usageOf(blobs.dir).Entries; left != 10 {
+	if left := len(usageOf(blobs.dir).Entries); left != 10 {
 		t.Errorf("an error that is not about space left %d entries of 10", left)
 	}
 	blobs.Save(Key("k"), func(io.Writer) error { return syscall.EDQUOT })
-	if left := usageOf(blobs.dir).Entries; left == 0 || left > 5 {
+	if left := len(usageOf(blobs.dir).Entries); left == 0 || left > 5 {
 		t.Errorf("%d entries of 10 are left, want about half", left)
 	}
 }

@@ -1,10 +1,9 @@
 package cli
 
 import (
-	"errors"
+	"cmp"
 	"fmt"
 	"io"
-	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -12,6 +11,7 @@ import (
 	"github.com/gogpu/gogpu/internal/cache"
 	"github.com/gogpu/gogpu/internal/compile"
 	"github.com/gogpu/gogpu/internal/gobuild/objcache"
+	"github.com/gogpu/gogpu/internal/lists"
 	"github.com/gogpu/gogpu/internal/text"
 )
 
@@ -45,35 +45,38 @@ Kernels that go unused for two weeks are removed.`,
 			if err != nil {
 				return err
 			}
-			return errors.Join(cache.Clean(root), objcache.Clean())
+			return cache.Clean(root)
 		},
 	})
 	return command
 }
 
 func showCache(w io.Writer) error {
-	kernels, err := objcache.Measure()
+	root, err := cache.Root()
 	if err != nil {
 		return err
 	}
-	limit, err := compile.CacheSize()
-	if err != nil {
+	stores, err := cache.Measure(root)
+	limit, badLimit := compile.CacheSize()
+	if err := cmp.Or(err, badLimit); err != nil {
 		return err
 	}
-	root, steps, total := filepath.Dir(kernels.Dir), cache.Usage{}, kernels.Bytes
+	var steps, kernels cache.Usage
+	var total int64
 	var others strings.Builder
-	for _, store := range cache.Measure(root) {
+	for _, store := range stores {
 		switch store.Name {
-		case filepath.Base(kernels.Dir):
-			continue
+		case objcache.Store:
+			kernels = store
 		case compile.StepStore:
 			steps = store
 		default:
-			fmt.Fprintf(&others, "%s: %d, %s\n", text.Printable(store.Name), store.Entries, text.Size(store.Bytes))
+			fmt.Fprintf(&others, "%s: %d, %s\n", text.Printable(store.Name), len(store.Entries), text.Size(store.Bytes))
 		}
 		total += store.Bytes
 	}
+	objects := lists.Filter(kernels.Entries, objcache.IsObject)
 	_, err = fmt.Fprintf(w, "folder:  %s\nsize:    %s\nsteps:   %d, %s of at most %s\nkernels: %d, %s\n%s", root, text.Size(total),
-		steps.Entries, text.Size(steps.Bytes), text.Size(limit), kernels.Objects, text.Size(kernels.Bytes), &others)
+		len(steps.Entries), text.Size(steps.Bytes), text.Size(limit), len(objects), text.Size(kernels.Bytes), &others)
 	return err
 }

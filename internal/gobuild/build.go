@@ -51,7 +51,7 @@ func (s *session) build(ctx context.Context, cfg *config.Config, kernels []*kern
 	}
 	spec.Checked = mayNeedCheck || s.env.OS == "linux"
 	if len(f.Targets()) > 0 {
-		spec.setDigest(f, s.cache)
+		spec.setDigest(f)
 	}
 	path, err := s.guard.ScratchPath("link.json")
 	if err != nil {

@@ -87,9 +87,15 @@ func (c *compiler) identity(ccbin string) []string {
 		if path, err := exec.LookPath(program); err == nil {
 			program = path
 		}
-		identity = append(identity, c.cache.ProgramSum(program))
+		identity = append(identity, lastingDigest(program))
 	}
 	return identity
+}
+
+// lastingDigest digests a compiler or a library. All files that cannot be read count as the same.
+func lastingDigest(path string) string {
+	digest, _ := cache.LastingDigest(path)
+	return digest
 }
 
 // reword makes a compile's messages name the user's files: sources in place of

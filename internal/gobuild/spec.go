@@ -211,7 +211,7 @@ func (spec *linkSpec) addPlan(c *compiler) {
 
 // setDigest sums up what the go command does not see: the objects, the libraries, and the fleet that a link is judged for.
 // It becomes part of the program's build ID, so for a portable program it depends on contents alone.
-func (spec *linkSpec) setDigest(f *fleet.Fleet, sums *objcache.Cache) {
+func (spec *linkSpec) setDigest(f *fleet.Fleet) {
 	policy, _ := os.ReadFile(f.Config.Path)
 	parts := []string{"link 2", objcache.TextSum(policy), fmt.Sprint(f.Targets(), spec.SharedRuntime, spec.Toolkit, spec.Portable)}
 	dirs := append([]string{spec.StubsDir}, spec.LibDirs...)
@@ -225,7 +225,7 @@ func (spec *linkSpec) setDigest(f *fleet.Fleet, sums *objcache.Cache) {
 	}
 	identity := cache.Identity
 	if spec.Portable {
-		identity, dirs = sums.ProgramSum, nil
+		identity, dirs = lastingDigest, nil
 	}
 	spec.Digest = cache.Key(slices.Concat(parts, dirs, spec.identifyArchives(libs, identity))...)
 }

@@ -26,15 +26,17 @@ import (
 	"slices"
 	"time"
 
-	"github.com/gofrs/flock"
-
 	"github.com/gogpu/gogpu/internal/cache"
 	"github.com/gogpu/gogpu/internal/fsutil"
 )
 
+// Store names the store of package cache that holds the objects and their records.
+const Store = "kernels"
+
 const (
-	folder    = "kernels"
-	lockRetry = 50 * time.Millisecond
+	// An entry's modification time is its last use, to within markInterval.
+	markInterval = time.Hour
+	unusedLimit  = 14 * 24 * time.Hour
 
 	// coarsestTick is how long two edits may lie apart and still get the same time from a file system.
 	coarsestTick = 2 * time.Second
@@ -43,9 +45,7 @@ const (
 // A Cache is safe for concurrent use, also by several processes.
 type Cache struct {
 	Scanner
-	dir      string // empty if there is no cache folder
-	records  cache.Store[record]
-	programs cache.Store[string]
+	store cache.Store[record]
 }
 
 // A record says what an action gave, and what it read beyond its scanned files.
@@ -54,7 +54,8 @@ type record struct {
 	Sum     string
 	Headers []string
 
-	// These digest Headers. While Identities holds, they need not be read for Sums.
+	// These are digests of the headers' contents, of their sizes and times, and of the files that
+	// could shadow them. While Identities is unchanged, the headers need not be read to compare Sums.
 	Sums, Identities, Shadows string
 }
 
@@ -83,19 +84,14 @@ type Object struct {
 }
 
 // Open returns the user's kernel cache.
-func Open() *Cache {
-	c := &Cache{records: cache.Open[record](folder), programs: cache.Open[string](folder)}
-	c.dir, _ = Dir()
-	return c
-}
+func Open() *Cache { return &Cache{store: cache.Open[record](Store)} }
 
-// Dir returns the cache's folder, which may not exist yet.
-func Dir() (string, error) {
-	root, err := cache.Root()
-	if err != nil {
-		return "", err
-	}
-	return filepath.Join(root, folder), nil
+// Trim removes what no build has used for two weeks.
+func (c *Cache) Trim() { c.store.Trim(unusedLimit) }
+
+// IsObject tells the objects among the store's entries from their records and locks.
+func IsObject(entry string) bool {
+	return slices.Contains([]string{".o", ".fatbin", ".ptx"}, filepath.Ext(entry))
 }
 
 // Do returns the action's output, from the cache if it can.
@@ -105,7 +101,7 @@ func (c *Cache) Do(ctx context.Context, action Action) (Object, error) {
 	if object, found := c.lookUp(key, action, files); found {
 		return object, nil
 	}
-	defer c.lock(ctx, key)()
+	defer c.store.Lock(ctx, key)()
 	if object, found := c.lookUp(key, action, files); found {
 		return object, nil
 	}
@@ -135,50 +131,34 @@ func (c *Cache) Do(ctx context.Context, action Action) (Object, error) {
 }
 
 func (c *Cache) lookUp(key string, action Action, files Files) (Object, bool) {
-	saved, found := c.records.Load(key)
+	saved, found := c.store.Load(key)
 	if !found || action.Force {
 		return Object{}, false
 	}
-	path := filepath.Join(c.dir, saved.File)
+	path := c.store.Path(saved.File)
 	sameHeaders := c.headerIdentities(action.Unit, saved.Headers) == saved.Identities || c.headerSums(action.Unit, saved.Headers) == saved.Sums
 	if !sameHeaders || c.headerShadows(action.Unit, files, saved.Headers) != saved.Shadows || fileSum(path) != saved.Sum {
 		return Object{}, false
 	}
 	markUsed(path)
-	markUsed(filepath.Join(c.dir, key))
+	markUsed(c.store.Path(key))
 	return Object{Path: path, Sum: saved.Sum, Headers: saved.Headers}, true
 }
 
 // save writes the record last, so that a kill leaves at most an unused object.
 func (c *Cache) save(key string, saved record, content []byte) {
-	if c.dir != "" && fsutil.WriteUnsynced(filepath.Join(c.dir, saved.File), content) == nil {
-		c.records.Save(key, saved)
+	if path := c.store.Path(saved.File); path != "" && fsutil.WriteUnsynced(path, content) == nil {
+		c.store.Save(key, saved)
 	}
 }
 
-// lock keeps concurrent builds from doing the same work. Nothing else depends
-// on it, and the system releases it when its holder is killed.
-func (c *Cache) lock(ctx context.Context, key string) (unlock func()) {
-	if c.dir == "" || os.MkdirAll(c.dir, 0o777) != nil {
-		return func() {}
+func markUsed(path string) {
+	if info, err := os.Stat(path); err == nil && time.Since(info.ModTime()) > markInterval {
+		_ = os.Chtimes(path, time.Time{}, time.Now())
 	}
-	lock := flock.New(filepath.Join(c.dir, key+".lock"))
-	_, _ = lock.TryLockContext(ctx, lockRetry)
-	return func() { _ = lock.Unlock() }
 }
 
-// ProgramSum digests a compiler, and reads it again only when it was replaced.
-func (c *Cache) ProgramSum(path string) string {
-	key := cache.Key("program", cache.Identity(path))
-	sum, found := c.programs.Load(key)
-	if !found {
-		sum = fileSum(path)
-		c.programs.Save(key, sum)
-	}
-	return sum
-}
-
-// modifiedSince also holds for a file that is gone.
+// modifiedSince reports whether any of the files is gone, or was written between start and now.
 func modifiedSince(start time.Time, unit Unit, files []string) bool {
 	return slices.ContainsFunc(files, func(file string) bool {
 		info, err := os.Stat(unit.abs(file))

@@ -6,11 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"time"
-
-	"github.com/gofrs/flock"
 
 	"github.com/gogpu/gogpu/detect"
 	"github.com/gogpu/gogpu/internal/cache"
@@ -60,7 +56,9 @@ func recallOrProbe(ctx context.Context, key string) detect.Machine {
 		return machine
 	}
 	// Of the compiles that start together, one asks the driver.
-	defer lock(ctx, key)()
+	waiting, cancel := context.WithTimeout(ctx, libcuda.TimeLimit()+time.Second)
+	defer cancel()
+	defer cache.Open[entry](storeName).Lock(waiting, slot(key))()
 	if machine, ok := recall(key); ok {
 		return machine
 	}
@@ -100,17 +98,4 @@ func slot(key string) string { return key[:2] }
 func recall(key string) (detect.Machine, bool) {
 	saved, found := cache.Open[entry](storeName).Load(slot(key))
 	return saved.Machine, found && saved.Key == key && time.Since(saved.Saved).Abs() < saved.Lifetime
-}
-
-// lock waits for another process's probe. Going on without it costs only time.
-func lock(ctx context.Context, key string) (unlock func()) {
-	root, err := cache.Root()
-	if err != nil || os.MkdirAll(filepath.Join(root, storeName), 0o777) != nil {
-		return func() {}
-	}
-	ctx, cancel := context.WithTimeout(ctx, libcuda.TimeLimit()+time.Second)
-	defer cancel()
-	file := flock.New(filepath.Join(root, storeName, slot(key)+".lock"))
-	_, _ = file.TryLockContext(ctx, 5*time.Millisecond)
-	return func() { _ = file.Close() }
 }
