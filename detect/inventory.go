@@ -64,7 +64,7 @@ func ReadInventory(text string) (Inventory, error) {
 	if err := reader.read(text); err != nil {
 		return Inventory{}, err
 	}
-	inventory := reader.inventory()
+	inventory := Inventory{GPUs: reader.gpus, Unidentified: reader.unidentified.problems, Unread: reader.unread.problems}
 	if len(inventory.GPUs) > 0 || len(inventory.Unidentified) > 0 {
 		return inventory, nil
 	}
@@ -75,41 +75,18 @@ func ReadInventory(text string) (Inventory, error) {
 	return Inventory{}, none.Fix("give the output of `%s`, `kubectl get nodes -o json` or `%s`", smiQuery, sinfoQuery)
 }
 
-// A gpuRecord is what the input says about one GPU. Any part may be missing.
-type gpuRecord struct {
-	name   string
-	arch   gencode.Arch
-	driver gencode.Driver
-	cuda   gencode.Version
-	os     gencode.OS
-
-	processor gencode.Processor
-}
-
-// A collector collects records and problems, each kind once.
+// A collector collects GPUs and problems, each kind once.
 type collector struct {
-	reports              int
+	reports              int // how often the input has spoken of a GPU or a node
 	gpus                 []Sighting
-	gpuIndex             map[gpuKind]int
+	gpuIndex             map[gencode.Target]int // by a target without its driver
 	unidentified, unread problemList
 	lookups              map[string]lookup // a cluster has many nodes and few names
-}
-
-type gpuKind struct {
-	name string
-	arch gencode.Arch
-	os   gencode.OS
-
-	processor gencode.Processor
 }
 
 type lookup struct {
 	gpu gencode.GPU
 	err error
-}
-
-func (t *collector) inventory() Inventory {
-	return Inventory{GPUs: t.gpus, Unidentified: t.unidentified.problems, Unread: t.unread.problems}
 }
 
 func (t *collector) lookupGPU(name string) (gencode.GPU, error) {
@@ -131,31 +108,32 @@ func (t *collector) isKnown(name string) bool {
 	return err == nil
 }
 
-// add records a GPU. A reported capability outranks the catalogue's.
-func (t *collector) add(where string, seen gpuRecord) {
+// add records what the input says about one GPU. Any part of that may be missing.
+// A reported capability outranks the catalogue's.
+func (t *collector) add(where string, seen gencode.Target) {
 	t.reports++
-	target := gencode.Target{Name: seen.name, Arch: seen.arch, Driver: seen.driver, OS: seen.os, Processor: seen.processor}
-	if seen.driver.IsZero() {
-		target.CUDA = seen.cuda
-	} else if isWindowsNumber(seen.driver) {
-		target.OS = gencode.Windows
+	if !seen.Driver.IsZero() {
+		seen.CUDA = gencode.Version{}
 	}
-	gpu, err := t.lookupGPU(seen.name)
-	switch hasArch := seen.arch.Capability != 0; {
-	case err == nil && (!hasArch || gpu.Capability == seen.arch.Capability):
-		target.Arch.Capability = gpu.Capability
-		target.Name, target.Model = cmp.Or(gpu.Name, target.Arch.String()), gpu.Name
+	if isWindowsNumber(seen.Driver) {
+		seen.OS = gencode.Windows
+	}
+	gpu, err := t.lookupGPU(seen.Name)
+	switch hasArch := seen.Arch.Capability != 0; {
+	case err == nil && (!hasArch || gpu.Capability == seen.Arch.Capability):
+		seen.Arch.Capability = gpu.Capability
+		seen.Name, seen.Model = cmp.Or(gpu.Name, seen.Arch.String()), gpu.Name
 	case !hasArch:
 		t.unidentified.add(where, problem.Of(err).What, querySMI+" (before driver 510, leave out compute_cap)")
 		return
-	case seen.name == "":
-		target.Name = seen.arch.String()
+	case seen.Name == "":
+		seen.Name = seen.Arch.String()
 	}
-	t.keepOldest(Sighting{target.Numbered(), where})
+	t.keepOldest(Sighting{seen.Numbered(), where})
 }
 
 func (t *collector) keepOldest(seen Sighting) {
-	kind := gpuKind{seen.Name, seen.Arch, seen.OS, seen.HostProcessor()}
+	kind := gencode.Target{Name: seen.Name, Arch: seen.Arch, OS: seen.OS, Processor: seen.HostProcessor()}
 	i, ok := t.gpuIndex[kind]
 	if !ok {
 		t.gpuIndex[kind] = len(t.gpus)

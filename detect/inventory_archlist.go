@@ -10,6 +10,7 @@ import (
 	"unicode"
 
 	"github.com/gogpu/gogpu/gencode"
+	"github.com/gogpu/gogpu/internal/text"
 )
 
 // archAssignment matches what precedes a list where it is set: in a shell, a
@@ -21,8 +22,8 @@ var archAssignment = sync.OnceValue(func() *regexp.Regexp {
 // ParseArchList reads an architecture list of CMake ("80-real;90") or of
 // PyTorch ("8.0 9.0+PTX", "Ampere"), with or without its variable's name. It
 // returns each architecture once, in the order given.
-func ParseArchList(text string) ([]gencode.Arch, error) {
-	list := archAssignment().ReplaceAllString(strings.TrimSpace(text), "")
+func ParseArchList(list string) ([]gencode.Arch, error) {
+	list = archAssignment().ReplaceAllString(strings.TrimSpace(list), "")
 	for _, end := range []string{" CACHE ", "#", " -D", " -G", " -S", " -B", " ."} {
 		list, _, _ = strings.Cut(list, end)
 	}
@@ -33,16 +34,12 @@ func ParseArchList(text string) ([]gencode.Arch, error) {
 		if err != nil {
 			return nil, err
 		}
-		for _, arch := range named {
-			if !slices.Contains(archs, arch) {
-				archs = append(archs, arch)
-			}
-		}
+		archs = append(archs, named...)
 	}
 	if len(archs) == 0 {
 		return nil, errors.New("the architecture list is empty")
 	}
-	return archs, nil
+	return text.Distinct(archs), nil
 }
 
 func parseArchWord(word string) ([]gencode.Arch, error) {
@@ -86,7 +83,7 @@ func (r *inventoryReader) readArchList(line inventoryLine) bool {
 		r.unidentified.add(line.where, err.Error(), `list compute capabilities, as in "80;90" or "8.0 9.0"`)
 	}
 	for _, arch := range archs {
-		r.add(line.where, gpuRecord{arch: arch})
+		r.add(line.where, gencode.Target{Arch: arch})
 	}
 	return true
 }

@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/gogpu/gogpu/gencode"
+	"github.com/gogpu/gogpu/internal/lists"
 )
 
 // A csvHeader holds the columns that matter, each -1 when absent.
@@ -73,7 +74,7 @@ func (r *inventoryReader) readUnderHeader(line inventoryLine) bool {
 		}
 		return fields[column]
 	}
-	seen := gpuRecord{name: field(header.name), os: systemOf(fields)}
+	seen := gencode.Target{Name: field(header.name), OS: systemOf(fields)}
 	arch, archErr := parseKnownArch(field(header.capability))
 	driver, driverErr := gencode.ParseDriver(field(header.driver))
 	switch {
@@ -82,10 +83,10 @@ func (r *inventoryReader) readUnderHeader(line inventoryLine) bool {
 			return true
 		}
 		r.addUnread(line)
-	case seen.name == "" && archErr != nil:
+	case seen.Name == "" && archErr != nil:
 		r.unidentified.add(line.where, "the row has neither a GPU's name nor its compute capability", querySMI)
 	default:
-		seen.arch, seen.driver = arch, driver
+		seen.Arch, seen.Driver = arch, driver
 		r.add(line.where, seen)
 	}
 	r.isFromProgram = true
@@ -95,31 +96,31 @@ func (r *inventoryReader) readUnderHeader(line inventoryLine) bool {
 // readWithoutHeader tells the columns of a row by their content.
 func (r *inventoryReader) readWithoutHeader(line inventoryLine) bool {
 	fields := splitFields(line.text)
-	seen := gpuRecord{name: r.nameField(fields), os: systemOf(fields)}
+	seen := gencode.Target{Name: r.nameField(fields), OS: systemOf(fields)}
 	capabilities, drivers := capabilityFields(fields), driverFields(fields)
 	if len(capabilities) == 1 {
-		seen.arch = capabilities[0]
+		seen.Arch = capabilities[0]
 	}
-	if seen.name == "" && seen.arch.Capability == 0 {
+	if seen.Name == "" && seen.Arch.Capability == 0 {
 		if len(drivers) == 0 || len(fields) == 1 {
 			return false
 		}
-		seen.name = line.text // a driver's row, so a GPU's: report it as unknown
+		seen.Name = line.text // a row with a driver is about a GPU, which is then reported as unknown
 	}
-	if len(drivers) == 0 && strings.Contains(seen.name, "Thor") {
+	if len(drivers) == 0 && strings.Contains(seen.Name, "Thor") {
 		// JetPack 7 has driver 580.00. On other GPUs such a number is a power limit.
-		drivers = slices.DeleteFunc(slices.Clone(fields), func(field string) bool {
+		drivers = lists.Filter(fields, func(field string) bool {
 			branch, isRound := strings.CutSuffix(field, ".00")
-			return !isRound || !isBranch(branch)
+			return isRound && isBranch(branch)
 		})
 	}
 	if len(drivers) > 1 {
 		r.unread.add(line.where, fmt.Sprintf("the driver could be %s", strings.Join(drivers, " or ")), "keep the header line: leave out noheader")
 	} else if len(drivers) == 1 {
-		seen.driver = r.parseReportedDriver(line.where, drivers[0])
+		seen.Driver = r.parseReportedDriver(line.where, drivers[0])
 	}
 	r.add(line.where, seen)
-	r.isFromProgram = r.isFromProgram || len(fields) > 1 || csvPatterns().brand.MatchString(seen.name)
+	r.isFromProgram = r.isFromProgram || len(fields) > 1 || csvPatterns().brand.MatchString(seen.Name)
 	r.addFurtherNames(line, fields, seen)
 	return true
 }
@@ -128,8 +129,12 @@ func (r *inventoryReader) readWithoutHeader(line inventoryLine) bool {
 func (r *inventoryReader) nameField(fields []string) string {
 	const maxNameWords = 10 // more make a sentence about NVIDIA, not a name
 	for _, field := range fields {
-		if at := csvPatterns().brand.FindStringIndex(field); at != nil &&
-			(r.isKnown(field) || (at[0] == 0 || len(fields) > 1) && len(strings.Fields(field)) <= maxNameWords) {
+		brand := csvPatterns().brand.FindStringIndex(field)
+		if brand == nil {
+			continue
+		}
+		standsAsName := brand[0] == 0 || len(fields) > 1
+		if r.isKnown(field) || standsAsName && len(strings.Fields(field)) <= maxNameWords {
 			return field
 		}
 	}
@@ -143,15 +148,15 @@ func (r *inventoryReader) nameField(fields []string) string {
 }
 
 // addFurtherNames keeps the rest of a typed list such as "T4, A100, H100".
-func (r *inventoryReader) addFurtherNames(line inventoryLine, fields []string, first gpuRecord) {
-	if first.arch.Capability != 0 || !first.driver.IsZero() {
+func (r *inventoryReader) addFurtherNames(line inventoryLine, fields []string, first gencode.Target) {
+	if first.Arch.Capability != 0 || !first.Driver.IsZero() {
 		return
 	}
 	isBranded := csvPatterns().brand.MatchString
-	isList := !isBranded(first.name) && fields[0] == first.name
+	isList := !isBranded(first.Name) && fields[0] == first.Name
 	for _, field := range fields {
-		if field != first.name && field != "" && (isList || isBranded(field)) {
-			r.add(line.where, gpuRecord{name: field})
+		if field != first.Name && field != "" && (isList || isBranded(field)) {
+			r.add(line.where, gencode.Target{Name: field})
 		}
 	}
 }
@@ -174,15 +179,13 @@ func capabilityFields(fields []string) []gencode.Arch {
 
 func driverFields(fields []string) []string {
 	for _, pattern := range csvPatterns().drivers {
-		if found := slices.DeleteFunc(slices.Clone(fields), func(field string) bool { return !pattern.MatchString(field) }); len(found) > 0 {
+		if found := lists.Filter(fields, pattern.MatchString); len(found) > 0 {
 			return found
 		}
 	}
 	// Only people write a bare branch, and they write few columns.
 	const maxTypedColumns = 3
-	return slices.DeleteFunc(slices.Clone(fields), func(field string) bool {
-		return len(fields) > maxTypedColumns || !isBranch(field)
-	})
+	return lists.Filter(fields, func(field string) bool { return len(fields) <= maxTypedColumns && isBranch(field) })
 }
 
 func isBranch(field string) bool {

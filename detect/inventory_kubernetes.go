@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -93,33 +94,34 @@ func (r *inventoryReader) isAnnotation(line string) bool {
 	if line == "{" || !r.isInNodeReport() {
 		return false
 	}
-	_, arePast := r.hosts[""].report.node.Metadata.Annotations["capacity"]
-	return !arePast
+	// The annotations come before the line "Capacity:", which is kept like any other key.
+	_, hasReachedCapacity := r.hosts[""].report.node.Metadata.Annotations["capacity"]
+	return !hasReachedCapacity
 }
 
 // readNode prefers the labels of NVIDIA's GPU feature discovery to those of the clouds.
 func (r *inventoryReader) readNode(node kubeObject) {
 	where, labels := "node "+node.Metadata.Name, node.Metadata.Labels
-	seen := gpuRecord{name: r.gpuNameOf(labels)}
-	seen.arch, _ = parseKnownArch(joinLabels(labels, "gpu.compute.major", "gpu.compute.minor"))
-	if seen.arch.Capability == 0 && seen.name == "" {
+	seen := gencode.Target{Name: r.gpuNameOf(labels)}
+	seen.Arch, _ = parseKnownArch(joinLabels(labels, "gpu.compute.major", "gpu.compute.minor"))
+	if seen.Arch.Capability == 0 && seen.Name == "" {
 		if node.hasNVIDIAGPU() {
 			r.unidentified.add(where, "it has an NVIDIA GPU, and no label says which",
 				"install NVIDIA's GPU feature discovery, or import the output of `"+smiQuery+"` from that node")
 		}
 		return
 	}
-	seen.driver = r.parseReportedDriver(where, cmp.Or(
+	seen.Driver = r.parseReportedDriver(where, cmp.Or(
 		joinLabels(labels, "cuda.driver-version.full"),
 		joinLabels(labels, "cuda.driver-version.major", "cuda.driver-version.minor", "cuda.driver-version.revision"),
 		joinLabels(labels, "cuda.driver.major", "cuda.driver.minor", "cuda.driver.rev")))
-	seen.cuda, _ = gencode.ParseVersion(cmp.Or(
+	seen.CUDA, _ = gencode.ParseVersion(cmp.Or(
 		joinLabels(labels, "cuda.runtime-version.full"),
 		joinLabels(labels, "cuda.runtime.major", "cuda.runtime.minor")))
 	if labels["kubernetes.io/os"] == "windows" {
-		seen.os = gencode.Windows
+		seen.OS = gencode.Windows
 	}
-	seen.processor, _ = gencode.ParseProcessor(cmp.Or(node.Status.NodeInfo.Architecture, labels["kubernetes.io/arch"], labels["beta.kubernetes.io/arch"]))
+	seen.Processor, _ = gencode.ParseProcessor(cmp.Or(node.Status.NodeInfo.Architecture, labels["kubernetes.io/arch"], labels["beta.kubernetes.io/arch"]))
 	r.add(where, seen)
 	if node.hasUnlabelledGPUs() {
 		r.unidentified.add(where, "it offers more GPUs than its labels count, so it has a second model that they do not name",
@@ -156,8 +158,8 @@ func (r *inventoryReader) gpuNameOf(labels map[string]string) string {
 		if r.isKnown(name) {
 			return name
 		}
-		if unknown == "" && (strings.Contains(key, "nvidia") || strings.HasPrefix(name, "nvidia-")) {
-			unknown = name
+		if strings.Contains(key, "nvidia") || strings.HasPrefix(name, "nvidia-") {
+			unknown = cmp.Or(unknown, name)
 		}
 	}
 	// Private clouds number their machine types, and 4090 is then no GPU.
@@ -191,13 +193,13 @@ func (node kubeObject) hasNVIDIAGPU() bool {
 		}
 	}
 	for key, value := range node.Metadata.Labels {
-		switch {
-		case key == "nvidia.com/gpu.present", key == "nvidia.com/gpu", key == "nvidia.com/gpu.count", strings.HasPrefix(key, "nvidia.com/cuda.driver"),
-			strings.HasPrefix(key, "feature.node.kubernetes.io/pci-") && strings.HasSuffix(key, "10de.present"): // NVIDIA's PCI vendor
-			if value != "false" && value != "0" {
-				return true
-			}
-		case value == "nvidia" && (strings.HasSuffix(key, "accelerator") || strings.HasSuffix(key, "gpu-manufacturer")):
+		isGPULabel := slices.Contains([]string{"nvidia.com/gpu.present", "nvidia.com/gpu", "nvidia.com/gpu.count"}, key)
+		isDriverLabel := strings.HasPrefix(key, "nvidia.com/cuda.driver")
+		// 10de is NVIDIA's PCI vendor number.
+		isPCILabel := strings.HasPrefix(key, "feature.node.kubernetes.io/pci-") && strings.HasSuffix(key, "10de.present")
+		namesMaker := strings.HasSuffix(key, "accelerator") || strings.HasSuffix(key, "gpu-manufacturer")
+		isSet := value != "false" && value != "0"
+		if isSet && (isGPULabel || isDriverLabel || isPCILabel) || namesMaker && value == "nvidia" {
 			return true
 		}
 	}

@@ -68,7 +68,7 @@ var patterns = sync.OnceValue(func() linePatterns {
 
 func newInventoryReader() *inventoryReader {
 	return &inventoryReader{
-		collector: collector{gpuIndex: map[gpuKind]int{}, lookups: map[string]lookup{}},
+		collector: collector{gpuIndex: map[gencode.Target]int{}, lookups: map[string]lookup{}},
 		hosts:     map[string]*host{"": {table: &smiTable{}}},
 	}
 }
@@ -103,7 +103,7 @@ func (r *inventoryReader) finish() {
 	for i, heading := range r.headings[:len(r.headings)-1] {
 		switch {
 		case !r.isFromProgram && !strings.ContainsAny(heading.text[:1], "=*-"):
-			r.add(heading.where, gpuRecord{name: heading.text})
+			r.add(heading.where, gencode.Target{Name: heading.text})
 		case heading.reportsBefore == r.headings[i+1].reportsBefore:
 			r.addUnread(heading.inventoryLine) // a host that printed nothing, or one word such as "Killed"
 		}

@@ -30,8 +30,8 @@ type report struct {
 	// opened holds the opening lines so far. One that comes again starts the next machine's report.
 	opened map[string]bool
 
-	machine gpuRecord // what holds for all of its GPUs
-	gpus    []reportedGPU
+	machine gencode.Target // what holds for all of its GPUs
+	gpus    []Sighting
 	stated  int // the number of GPUs that it says it has
 
 	listsGPUs bool       // the last line belongs to collect_env's list of GPUs
@@ -39,11 +39,6 @@ type report struct {
 
 	// isBehindPrompt tells that a command was typed since it began.
 	isBehindPrompt, isClosed bool
-}
-
-type reportedGPU struct {
-	where, name string
-	arch        gencode.Arch
 }
 
 type opening struct {
@@ -112,9 +107,10 @@ func (r *inventoryReader) readReport(line inventoryLine) bool {
 	return true
 }
 
-// isPast reports that an opening line comes too late for this report. Only collect_env has one after its GPUs.
+// isPast reports whether the report has its GPUs and its driver already, so that an opening
+// line must be the next machine's. Only collect_env prints such a line after its GPUs.
 func (p *report) isPast(once string) bool {
-	return once != "" && len(p.gpus) > 0 && p.kind != collectEnv && !p.machine.driver.IsZero()
+	return once != "" && len(p.gpus) > 0 && p.kind != collectEnv && !p.machine.Driver.IsZero()
 }
 
 func openingOf(text string) (kind reportKind, once string) {
@@ -135,6 +131,7 @@ func (r *inventoryReader) openReport(line inventoryLine, kind reportKind) *repor
 // endsReport recognises other outputs and error messages, since most reports have no last line of their own.
 func (r *inventoryReader) endsReport(open *report, line inventoryLine) bool {
 	text := line.text
+	// A prefix without a digit is more likely one of the report's keys than a host.
 	if match := patterns().hostPrefix.FindStringSubmatch(text); match != nil && strings.ContainsAny(match[1]+match[2], "0123456789") {
 		text = match[3] + text[len(match[0]):]
 	}
@@ -151,7 +148,8 @@ func (r *inventoryReader) endsReport(open *report, line inventoryLine) bool {
 	const maxTypedName = 24
 	fields := splitFields(text)
 	_, notArchs := ParseArchList(text)
-	mayNameGPU := csvPatterns().brand.MatchString(text) || len(fields[0]) <= maxTypedName && strings.ContainsAny(fields[0], "0123456789")
+	mayBeTypedName := len(fields[0]) <= maxTypedName && strings.ContainsAny(fields[0], "0123456789")
+	mayNameGPU := csvPatterns().brand.MatchString(text) || mayBeTypedName
 	isRow := len(fields) > 1 && (len(driverFields(fields)) > 0 || new(host).readHeader(text))
 	return notArchs == nil || isRow || mayNameGPU && r.isKnown(r.nameField(fields))
 }
@@ -169,7 +167,7 @@ func keyAndValue(text string) (key, value string) {
 func (p *report) readGPU(line inventoryLine) bool {
 	key, value := keyAndValue(line.text)
 	add := func(name string) bool {
-		p.gpus = append(p.gpus, reportedGPU{where: line.where, name: name})
+		p.gpus = append(p.gpus, Sighting{gencode.Target{Name: name}, line.where})
 		return true
 	}
 	switch p.kind {
@@ -181,7 +179,7 @@ func (p *report) readGPU(line inventoryLine) bool {
 		if key != "product name" || reportPatterns().licence.MatchString(value) {
 			return false
 		}
-		if last := len(p.gpus) - 1; last >= 0 && p.gpus[last].name == "" {
+		if last := len(p.gpus) - 1; last >= 0 && p.gpus[last].Name == "" {
 			p.gpus = p.gpus[:last]
 		}
 		return add(value)
@@ -194,7 +192,8 @@ func (p *report) readGPU(line inventoryLine) bool {
 			text = value
 		}
 		match := smiPatterns().listed.FindStringSubmatch(text)
-		p.listsGPUs = startsList || p.listsGPUs && (match != nil || smiPatterns().migDevice.MatchString(text))
+		isListEntry := match != nil || smiPatterns().migDevice.MatchString(text)
+		p.listsGPUs = startsList || p.listsGPUs && isListEntry
 		if p.listsGPUs && match != nil {
 			return add(match[1])
 		}
@@ -216,26 +215,27 @@ func (r *inventoryReader) readFact(p *report, line inventoryLine) {
 	switch key {
 	case "driver version", "kmd version", "nvidia driver version":
 		if value != "Could not collect" && value != "No CUDA" && !isAbsent(value) {
-			p.machine.driver = cmp.Or(r.parseReportedDriver(line.where, word), p.machine.driver)
+			p.machine.Driver = cmp.Or(r.parseReportedDriver(line.where, word), p.machine.Driver)
 		}
 	case "cuda version", "cuda umd version":
-		if version, err := gencode.ParseVersion(word); err == nil && (p.kind == smiLog || key != "cuda version") {
-			p.machine.cuda = version
+		isOfDriver := p.kind == smiLog || key == "cuda umd version"
+		if version, err := gencode.ParseVersion(word); err == nil && isOfDriver {
+			p.machine.CUDA = version
 		}
 	case "cuda capability major/minor version number":
 		if len(p.gpus) > 0 {
-			p.gpus[len(p.gpus)-1].arch, _ = parseKnownArch(word)
+			p.gpus[len(p.gpus)-1].Arch, _ = parseKnownArch(word)
 		}
 	case "current", "current dm", "cuda device driver mode (tcc or wddm)":
 		if namesWindowsMode(word) {
-			p.machine.os = gencode.Windows
+			p.machine.OS = gencode.Windows
 		}
 	case "os", "python platform":
 		// WSL runs on the Windows driver, and its kernel has Microsoft's name.
 		if lower := strings.ToLower(value); strings.Contains(lower, "windows") || strings.Contains(lower, "microsoft") {
-			p.machine.os = gencode.Windows
+			p.machine.OS = gencode.Windows
 		}
-		p.machine.processor = cmp.Or(p.machine.processor, processorIn(strings.NewReplacer("(", " ", ")", " ").Replace(value)))
+		p.machine.Processor = cmp.Or(p.machine.Processor, processorIn(strings.NewReplacer("(", " ", ")", " ").Replace(value)))
 	}
 }
 
@@ -251,10 +251,10 @@ func (r *inventoryReader) closeReport(p *report) {
 	}
 	for _, gpu := range p.gpus {
 		seen := p.machine
-		if seen.name, seen.arch = gpu.name, gpu.arch; isAbsent(gpu.name) && gpu.arch.Capability == 0 {
-			r.unidentified.add(gpu.where, fmt.Sprintf("the output of %s does not name this GPU", p.kind), querySMI)
+		if seen.Name, seen.Arch = gpu.Name, gpu.Arch; isAbsent(gpu.Name) && gpu.Arch.Capability == 0 {
+			r.unidentified.add(gpu.Where, fmt.Sprintf("the output of %s does not name this GPU", p.kind), querySMI)
 		} else {
-			r.add(gpu.where, seen)
+			r.add(gpu.Where, seen)
 		}
 	}
 	if len(p.gpus) == 0 {

@@ -3,6 +3,7 @@ package detect
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"unicode"
@@ -31,12 +32,7 @@ func (r *inventoryReader) readSlurm(line inventoryLine) bool {
 	entries := slurmPatterns().gpu.FindAllStringSubmatchIndex(line.text, -1)
 	isBareName := func(entry []int) bool { return entry[2] < 0 }
 	withoutGPU := slurmPatterns().withoutGPU.MatchString(line.text)
-	var typed [][]int
-	for _, entry := range entries {
-		if !isBareName(entry) {
-			typed = append(typed, entry)
-		}
-	}
+	typed := slices.DeleteFunc(slices.Clone(entries), isBareName)
 	switch {
 	case len(typed) > 0:
 		entries = typed // a bare "gpu" beside them is a feature or a partition
@@ -82,12 +78,12 @@ func (r *inventoryReader) readGRES(where, gres, features string, processor genco
 	}
 	_, err := r.lookupGPU(kind)
 	if err == nil {
-		r.add(where, gpuRecord{name: kind, processor: processor})
+		r.add(where, gencode.Target{Name: kind, Processor: processor})
 		return
 	}
-	if seen, ok := r.gpuInFeatures(features); ok && (isOnlyEntry || slurmPatterns().migSlice.MatchString(kind)) {
-		seen.processor = processor
-		r.add(where, seen)
+	featuresApply := isOnlyEntry || slurmPatterns().migSlice.MatchString(kind)
+	if name := r.gpuInFeatures(features); name != "" && featuresApply {
+		r.add(where, gencode.Target{Name: name, Processor: processor})
 		return
 	}
 	reason, _, _ := strings.Cut(err.Error(), "\n")
@@ -97,24 +93,24 @@ func (r *inventoryReader) readGRES(where, gres, features string, processor genco
 	r.unidentified.add(where, reason, "run `"+smiQuery+"` on that node with srun, and import that")
 }
 
-// gpuInFeatures returns the GPU that a node's features name, if they agree.
-func (r *inventoryReader) gpuInFeatures(features string) (gpuRecord, bool) {
-	var found gpuRecord
+// gpuInFeatures returns the GPU that a node's features name, or "" if they name none or disagree.
+func (r *inventoryReader) gpuInFeatures(features string) (found string) {
 	var capability gencode.Capability
 	for _, feature := range splitColumns(features) {
 		name := slurmPatterns().featurePrefix.ReplaceAllString(feature, "")
 		// Racks and processors have such names too: a2, p4, g5, 6000.
-		isVague := name == feature && (isNumeric(name) || len(name) <= 2 && !strings.EqualFold(name, "t4") && !strings.EqualFold(name, "l4"))
+		isTooShort := len(name) <= 2 && !strings.EqualFold(name, "t4") && !strings.EqualFold(name, "l4")
+		isVague := name == feature && (isNumeric(name) || isTooShort)
 		gpu, err := r.lookupGPU(name)
 		if err != nil || isVague {
 			continue
 		}
 		if capability != 0 && capability != gpu.Capability {
-			return gpuRecord{}, false
+			return ""
 		}
-		found.name, capability = name, gpu.Capability
+		found, capability = name, gpu.Capability
 	}
-	return found, capability != 0
+	return found
 }
 
 // processorIn finds the feature that names a node's processor, in whichever column.

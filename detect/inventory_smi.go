@@ -27,7 +27,7 @@ var smiPatterns = sync.OnceValue(func() smiPatternSet {
 
 // An smiTable is one host's table. Its banner gives the driver of all its rows.
 type smiTable struct {
-	banner  gpuRecord
+	banner  gencode.Target
 	where   string
 	hasRows bool
 }
@@ -45,9 +45,9 @@ func (r *inventoryReader) readTable(line inventoryLine) bool {
 	} else if row := smiPatterns().row.FindStringSubmatch(line.text); row != nil {
 		line.host.table.hasRows = true
 		seen := line.host.table.banner
-		seen.name = row[1]
+		seen.Name = row[1]
 		if namesWindowsMode(row[2]) {
-			seen.os = gencode.Windows
+			seen.OS = gencode.Windows
 		}
 		r.add(line.where, seen)
 	}
@@ -55,17 +55,17 @@ func (r *inventoryReader) readTable(line inventoryLine) bool {
 	return true
 }
 
-func (r *inventoryReader) readBanner(line inventoryLine, toolVersion string) gpuRecord {
-	var banner gpuRecord
+func (r *inventoryReader) readBanner(line inventoryLine, toolVersion string) gencode.Target {
+	var banner gencode.Target
 	if match := smiPatterns().driver.FindStringSubmatch(line.text); match != nil {
-		banner.driver = r.parseReportedDriver(line.where, match[1])
+		banner.Driver = r.parseReportedDriver(line.where, match[1])
 		// Under WSL, a Linux nvidia-smi reports the Windows driver.
-		if strings.Count(match[1], ".") == 1 && match[1] != toolVersion && banner.driver.Major() >= firstWSLDriver {
-			banner.os = gencode.Windows
+		if strings.Count(match[1], ".") == 1 && match[1] != toolVersion && banner.Driver.Major() >= firstWSLDriver {
+			banner.OS = gencode.Windows
 		}
 	}
 	if match := smiPatterns().cuda.FindStringSubmatch(line.text); match != nil {
-		banner.cuda, _ = gencode.ParseVersion(match[1]) // N/A without libcuda
+		banner.CUDA, _ = gencode.ParseVersion(match[1]) // N/A without libcuda
 	}
 	return banner
 }
@@ -81,7 +81,7 @@ func (r *inventoryReader) readListed(line inventoryLine) bool {
 	if match == nil {
 		return smiPatterns().migDevice.MatchString(line.text)
 	}
-	r.add(line.where, gpuRecord{name: match[1]})
+	r.add(line.where, gencode.Target{Name: match[1]})
 	r.isFromProgram = true
 	return true
 }

@@ -1,6 +1,7 @@
 package detect
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -79,10 +80,7 @@ func gpuLost() answer {
 }
 
 func stubLibrary(name string) answer {
-	path := libcuda.FindLibrary(name)
-	if path == "" {
-		path = name
-	}
+	path := cmp.Or(libcuda.FindLibrary(name), name)
 	stub := broken(path+" is the toolkit's stub library, not a driver", "take the stubs folder out of LD_LIBRARY_PATH")
 	stub.Stub = true
 	return stub

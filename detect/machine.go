@@ -9,9 +9,9 @@
 package detect
 
 import (
-	"slices"
-
 	"github.com/gogpu/gogpu/gencode"
+	"github.com/gogpu/gogpu/internal/lists"
+	"github.com/gogpu/gogpu/internal/text"
 )
 
 // A State says whether a machine can run device code, or why it cannot.
@@ -72,13 +72,7 @@ type GPU struct {
 
 // Targets returns one target for each distinct model among the visible GPUs.
 func (m Machine) Targets() []gencode.Target {
-	var targets []gencode.Target
-	for _, gpu := range m.GPUs {
-		if target := m.Target(gpu); !slices.Contains(targets, target) {
-			targets = append(targets, target)
-		}
-	}
-	return targets
+	return text.Distinct(lists.Map(m.GPUs, m.Target))
 }
 
 // Target returns a GPU under this machine's driver.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"os/exec"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -160,21 +161,12 @@ func knownFailure(output string) (answer, bool) {
 func parseInstances(list string) map[string]string {
 	instances := map[string]string{}
 	var parent string
-	for line := range strings.Lines(list) {
-		switch uuid := strings.TrimSuffix(wordAfter(line, "(UUID:"), ")"); {
-		case strings.HasPrefix(uuid, "GPU-"):
+	for _, match := range regexp.MustCompile(`\(UUID:\s*((GPU|MIG)-[^\s)]+)`).FindAllStringSubmatch(list, -1) {
+		if uuid, kind := match[1], match[2]; kind == "GPU" {
 			parent = uuid
-		case strings.HasPrefix(uuid, "MIG-"):
+		} else {
 			instances[uuid] = parent
 		}
 	}
 	return instances
-}
-
-func wordAfter(text, label string) string {
-	_, rest, _ := strings.Cut(text, label)
-	for word := range strings.FieldsSeq(rest) {
-		return word
-	}
-	return ""
 }

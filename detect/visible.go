@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/gogpu/gogpu/internal/libcuda"
+	"github.com/gogpu/gogpu/internal/lists"
+	"github.com/gogpu/gogpu/internal/text"
 )
 
 const visibleDevices = "CUDA_VISIBLE_DEVICES"
@@ -24,10 +26,7 @@ func restrict(machine Machine, instances map[string]string, list string) Machine
 				"name them by UUID, or set CUDA_DEVICE_ORDER=PCI_BUS_ID", visibleDevices, list)
 		}
 	}
-	machine.GPUs = nil
-	for _, i := range chosen {
-		machine.GPUs = append(machine.GPUs, all[i])
-	}
+	machine.GPUs = lists.Map(chosen, func(i int) GPU { return all[i] })
 	for i, gpu := range all {
 		if !slices.Contains(chosen, i) {
 			machine.Hidden = append(machine.Hidden, gpu)
@@ -67,7 +66,7 @@ func choose(gpus []GPU, instances map[string]string, list string, busOrder bool)
 			meant = indexes(gpus, func(GPU) bool { return true })
 		}
 		exact = exact && len(meant) == 1
-		chosen = appendNew(chosen, meant...)
+		chosen = text.Distinct(append(chosen, meant...))
 	}
 	// What numbers and UUIDs mean in one list is undocumented.
 	mixed := len(ordinals) > 0 && len(named) > 0 && len(chosen) > 1
@@ -134,9 +133,9 @@ func seenByCUDA(gpus []GPU) (seen []int, ok bool) {
 		if len(found) == 0 {
 			return nil, false
 		}
-		seen = appendNew(seen, found...)
+		seen = append(seen, found...)
 	}
-	return seen, true
+	return text.Distinct(seen), true
 }
 
 func indexes(gpus []GPU, wanted func(GPU) bool) []int {
@@ -147,13 +146,4 @@ func indexes(gpus []GPU, wanted func(GPU) bool) []int {
 		}
 	}
 	return found
-}
-
-func appendNew(list []int, more ...int) []int {
-	for _, i := range more {
-		if !slices.Contains(list, i) {
-			list = append(list, i)
-		}
-	}
-	return list
 }

@@ -9,6 +9,7 @@ package gencode
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -38,16 +39,7 @@ const (
 )
 
 // rank orders variants from the widest to the narrowest.
-func (v Variant) rank() int {
-	switch v {
-	case Specific:
-		return 2
-	case Family:
-		return 1
-	default:
-		return 0
-	}
-}
+func (v Variant) rank() int { return slices.Index([]Variant{Plain, Family, Specific}, v) }
 
 // An Arch is an architecture as nvcc names it: a capability and a variant.
 type Arch struct {
@@ -77,21 +69,11 @@ func ParseArch(text string) (Arch, error) {
 		return Arch{}, problem.New("%q is not a compute capability", text).Fix("write one like 8.6, sm_86 or 90a")
 	}
 	arch.Capability = Capability(number)
-	if first := arch.Variant.firstCapability(); arch.Capability < first {
+	firstWith := map[Variant]Capability{Specific: 90, Family: 100}
+	if first := firstWith[arch.Variant]; arch.Capability < first {
 		return Arch{}, fmt.Errorf("%q does not exist: the %q variant begins with %s", text, arch.Variant, first)
 	}
 	return arch, nil
-}
-
-func (v Variant) firstCapability() Capability {
-	switch v {
-	case Specific:
-		return 90
-	case Family:
-		return 100
-	default:
-		return 0
-	}
 }
 
 // Number returns the architecture without a prefix, such as "90a".

@@ -6,10 +6,10 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 
 	"github.com/agnivade/levenshtein"
 
+	"github.com/gogpu/gogpu/internal/lists"
 	"github.com/gogpu/gogpu/internal/problem"
 	"github.com/gogpu/gogpu/internal/text"
 )
@@ -40,12 +40,7 @@ func modelOf(row []string) model {
 	return model{GPU{row[1], Capability(cell(row[0], strconv.Atoi))}, spellings}
 }
 
-var models = sync.OnceValue(func() (all []model) {
-	for row := range rows(gpuTable) {
-		all = append(all, modelOf(row))
-	}
-	return all
-})
+var models = parsedOnce(gpuTable, modelOf)
 
 // LookupGPU finds a model or a cloud instance type, as people and programs
 // write them: "a100", "NVIDIA A100-SXM4-80GB", "g5.xlarge". It never guesses.
@@ -67,20 +62,17 @@ func LookupGPU(name string) (GPU, error) {
 
 const numericForm = `the compute capability, such as "8.6" (nvidia-smi --query-gpu=compute_cap --format=csv prints it)`
 
-// findGPU is LookupGPU with one fix, to which the caller adds how it takes a number.
+// findGPU does the work of LookupGPU. Its problem has exactly one fix, which each caller
+// extends with its own way of giving a compute capability instead of a name.
 func findGPU(name string) (GPU, *problem.Problem) {
 	name = strings.TrimSpace(name)
 	if strings.HasSuffix(name, "...") || strings.HasSuffix(name, "…") {
 		return GPU{}, problem.New("the GPU name %q is cut short", name).
 			Fix("write the whole name (nvidia-smi -L prints it)")
 	}
-	wanted := parseName(name)
-	found := matchModels(wanted)
+	found := matchModels(parseName(name))
 	if len(found) == 0 {
-		if instance, ok := findInstance(name); ok {
-			return instance.findGPU(name)
-		}
-		return GPU{}, unknownGPU(name, wanted)
+		return findInstance(name)
 	}
 	if slices.ContainsFunc(found, func(gpu GPU) bool { return gpu.Capability != found[0].Capability }) {
 		return GPU{}, problem.New("%q is ambiguous: it could be %s", name, listGPUs(found)).
@@ -97,7 +89,8 @@ func KnownGPUs(capability Capability) []GPU {
 	}
 	var gpus []GPU
 	for _, model := range models() {
-		if model.Capability == listedAs && (capability != thorBefore13 || !isJetsonThorModule(model.Name)) {
+		neverHadNumber := capability == thorBefore13 && isJetsonThorModule(model.Name)
+		if model.Capability == listedAs && !neverHadNumber {
 			gpus = append(gpus, GPU{model.Name, capability})
 		}
 	}
@@ -135,8 +128,8 @@ func matchModels(wanted productName) []GPU {
 	return found
 }
 
-func unknownGPU(name string, wanted productName) *problem.Problem {
-	near := nearModels(wanted)
+func unknownGPU(name string) *problem.Problem {
+	near := nearModels(parseName(name))
 	if len(near) == 0 {
 		return problem.New("%q is not a known NVIDIA GPU or cloud instance type", name).
 			Fix(`write a model such as "A100"`)
@@ -162,13 +155,10 @@ func nearModels(wanted productName) []GPU {
 		}
 	}
 	slices.SortStableFunc(near, func(a, b candidate) int { return slices.Compare(a.rank, b.rank) })
-	var gpus []GPU
-	for _, candidate := range near[:min(len(near), maxSuggestions)] {
-		gpus = append(gpus, candidate.GPU)
-	}
-	return gpus
+	return lists.Map(near[:min(len(near), maxSuggestions)], func(c candidate) GPU { return c.GPU })
 }
 
+// unless returns a rank that sorts what is likely first.
 func unless(isLikely bool) int {
 	if isLikely {
 		return 0
@@ -199,9 +189,5 @@ func isTransposition(a, b string) bool {
 }
 
 func listGPUs(gpus []GPU) string {
-	names := make([]string, len(gpus))
-	for i, gpu := range gpus {
-		names[i] = fmt.Sprintf("%q (%s)", gpu.Name, gpu.Capability)
-	}
-	return text.Or(names)
+	return text.Or(lists.Map(gpus, func(gpu GPU) string { return fmt.Sprintf("%q (%s)", gpu.Name, gpu.Capability) }))
 }

@@ -11,27 +11,23 @@ import (
 //go:embed data/instances.tsv
 var instanceTable string
 
-// An instanceType is a family of cloud machines. It has a GPU, or a reason why not.
-type instanceType struct{ cloud, gpu, whyNot string }
-
-func findInstance(name string) (instanceType, bool) {
-	name = strings.Join(strings.Fields(strings.ToLower(name)), "_")
+// findInstance returns the GPU of a cloud instance type. A row has a family of types,
+// with either its GPU or the reason why it has none that gogpu can build for.
+func findInstance(name string) (GPU, *problem.Problem) {
+	instance := strings.Join(strings.Fields(strings.ToLower(name)), "_")
 	// SageMaker and Azure put these before the type.
-	name = strings.TrimPrefix(strings.TrimPrefix(name, "ml."), "standard_")
+	instance = strings.TrimPrefix(strings.TrimPrefix(instance, "ml."), "standard_")
 	for row := range rows(instanceTable) {
-		for pattern := range strings.FieldsSeq(row[1]) {
-			if matches, _ := path.Match(pattern, name); matches {
-				return instanceType{cloud: row[0], gpu: row[2], whyNot: row[3]}, true
+		cloud, patterns, gpu, whyNot := row[0], row[1], row[2], row[3]
+		for pattern := range strings.FieldsSeq(patterns) {
+			if matches, _ := path.Match(pattern, instance); !matches {
+				continue
 			}
+			if gpu == "" {
+				return GPU{}, problem.New("the %s instance type %q %s", cloud, name, whyNot).Fix("write the NVIDIA GPU's model")
+			}
+			return findGPU(gpu)
 		}
 	}
-	return instanceType{}, false
-}
-
-func (t instanceType) findGPU(name string) (GPU, *problem.Problem) {
-	if t.gpu == "" {
-		return GPU{}, problem.New("the %s instance type %q %s", t.cloud, name, t.whyNot).
-			Fix("write the NVIDIA GPU's model")
-	}
-	return findGPU(t.gpu)
+	return GPU{}, unknownGPU(name)
 }

@@ -86,12 +86,10 @@ func doubtAbout(image Image, target Target) string {
 // describeMismatch says what a module holds and why none of it suits the GPU.
 func describeMismatch(images []Image, target Target) string {
 	var holdings []string
-	for _, form := range []struct {
-		kind  Kind
-		label string
-	}{{SASS, "SASS"}, {PTX, "PTX"}, {LTO, "LTO-IR"}} {
-		if found := sortedArchs(images, form.kind); len(found) > 0 {
-			holdings = append(holdings, form.label+" for "+text.And(found))
+	labels := map[Kind]string{SASS: "SASS", PTX: "PTX", LTO: "LTO-IR"}
+	for _, kind := range []Kind{SASS, PTX, LTO} {
+		if found := sortedArchs(images, kind); len(found) > 0 {
+			holdings = append(holdings, labels[kind]+" for "+text.And(found))
 		}
 	}
 	if len(holdings) == 0 {

@@ -4,7 +4,6 @@ import (
 	_ "embed"
 	"slices"
 	"strconv"
-	"sync"
 )
 
 //go:embed data/capabilities.tsv
@@ -32,26 +31,22 @@ type Generation struct {
 	isolatedUntil              Version
 }
 
-var generations = sync.OnceValue(func() []Generation {
-	var all []Generation
-	for row := range rows(capabilityTable) {
-		generation := Generation{
-			Capability:     Capability(cell(row[0], strconv.Atoi)),
-			Name:           row[1],
-			FirstCUDA:      cell(row[2], ParseVersion),
-			lastToolkit:    cell(row[3], ParseVersion),
-			lastDriverCUDA: cell(row[4], ParseVersion),
-			firstSpecific:  cell(row[5], ParseVersion),
-			firstFamily:    cell(row[6], ParseVersion),
-			FirstISA:       cell(row[8], ParseVersion),
-			isolated:       row[7] != "",
-		}
-		if row[7] != "always" {
-			generation.isolatedUntil = cell(row[7], ParseVersion)
-		}
-		all = append(all, generation)
+var generations = parsedOnce(capabilityTable, func(row []string) Generation {
+	generation := Generation{
+		Capability:     Capability(cell(row[0], strconv.Atoi)),
+		Name:           row[1],
+		FirstCUDA:      cell(row[2], ParseVersion),
+		lastToolkit:    cell(row[3], ParseVersion),
+		lastDriverCUDA: cell(row[4], ParseVersion),
+		firstSpecific:  cell(row[5], ParseVersion),
+		firstFamily:    cell(row[6], ParseVersion),
+		FirstISA:       cell(row[8], ParseVersion),
+		isolated:       row[7] != "",
 	}
-	return all
+	if row[7] != "always" {
+		generation.isolatedUntil = cell(row[7], ParseVersion)
+	}
+	return generation
 })
 
 // Generations returns the known compute capabilities, oldest first.

@@ -6,7 +6,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
+
+	"github.com/gogpu/gogpu/internal/lists"
 )
 
 //go:embed data/jitbugs.tsv
@@ -21,22 +22,15 @@ type jitBug struct {
 	effect      string
 }
 
-var jitBugs = sync.OnceValue(func() []jitBug {
-	var all []jitBug
-	for row := range rows(jitBugTable) {
-		bug := jitBug{
-			system:    cell(row[0], ParseOS),
-			from:      cell(row[1], ParseDriver),
-			fixed:     cell(row[2], ParseDriver),
-			newestPTX: cell(row[3], ParseArch).Capability,
-			effect:    row[5],
-		}
-		for gpu := range strings.SplitSeq(row[4], ",") {
-			bug.gpus = append(bug.gpus, cell(gpu, ParseArch).Capability)
-		}
-		all = append(all, bug)
+var jitBugs = parsedOnce(jitBugTable, func(row []string) jitBug {
+	return jitBug{
+		system:    cell(row[0], ParseOS),
+		from:      cell(row[1], ParseDriver),
+		fixed:     cell(row[2], ParseDriver),
+		newestPTX: cell(row[3], ParseArch).Capability,
+		gpus:      lists.Map(strings.Split(row[4], ","), func(gpu string) Capability { return cell(gpu, ParseArch).Capability }),
+		effect:    row[5],
 	}
-	return all
 })
 
 func (b jitBug) concerns(ptx Image, target Target) bool {

@@ -3,6 +3,7 @@ package gencode
 import (
 	"cmp"
 	"fmt"
+	"slices"
 )
 
 // A Pair is one -gencode argument: the code to embed, and the virtual
@@ -38,13 +39,4 @@ func (p Pair) compare(q Pair) int {
 	return cmp.Or(p.Virtual.Compare(q.Virtual), cmp.Compare(p.Kind.rank(), q.Kind.rank()), p.Arch.Compare(q.Arch))
 }
 
-func (k Kind) rank() int {
-	switch k {
-	case SASS:
-		return 0
-	case LTO:
-		return 1
-	default:
-		return 2
-	}
-}
+func (k Kind) rank() int { return slices.Index([]Kind{SASS, LTO, PTX}, k) }

@@ -1,6 +1,10 @@
 package gencode
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/gogpu/gogpu/internal/lists"
+)
 
 // A pass is one reading of a source, under one virtual architecture. __CUDA_ARCH__
 // makes each pass a different program: its values, the layout of its structs and
@@ -20,9 +24,9 @@ func (p *planner) followsCaller() bool { return len(p.Existing) > 0 && !p.OwnPas
 // callersPassFor returns the pass of the caller's that a target gets its code from,
 // or false if the target needs its own.
 func (p *planner) callersPassFor(target Target) (Arch, bool) {
-	usable := slices.DeleteFunc(slices.Clone(p.Existing), func(pair Pair) bool {
-		isOlder := pair.Virtual.Capability < target.Arch.Capability
-		return p.OwnPasses && isOlder || fits(Image{Kind: PTX, Arch: pair.Virtual}, target) != yes
+	usable := lists.Filter(p.Existing, func(pair Pair) bool {
+		isTooOld := p.OwnPasses && pair.Virtual.Capability < target.Arch.Capability
+		return !isTooOld && fits(Image{Kind: PTX, Arch: pair.Virtual}, target) == yes
 	})
 	if len(usable) == 0 || target.Arch.Variant != Plain {
 		return Arch{}, false
@@ -36,7 +40,7 @@ func (p *planner) callersPassFor(target Target) (Arch, bool) {
 	// The GPU may run a lower pass than the host expects, as when only that one has
 	// PTX. A program that works so must go on computing the same.
 	pass := usable[picked].Virtual
-	added := slices.DeleteFunc(slices.Clone(p.pairs), func(pair Pair) bool { return hasPass(p.Existing, pair.Virtual) })
+	added := lists.Filter(p.pairs, func(pair Pair) bool { return !hasPass(p.Existing, pair.Virtual) })
 	return pass, lastPassUpTo(added, target.Arch.Capability) <= pass.Capability
 }
 
@@ -48,7 +52,8 @@ func (p *planner) mayRun(target Target, pass Arch) bool {
 	return pass.Capability == lastPassUpTo(p.pairs, target.Arch.Capability)
 }
 
-// compiledFrom returns a target's own pair as it is when it comes from another pass.
+// compiledFrom returns the pair that gives a target its code from one of the caller's
+// passes. own is the pair that the target would get from a pass of its own.
 func (p *planner) compiledFrom(pass Arch, own Pair, target Target) Pair {
 	if own.Kind == PTX || own.Arch.Capability < pass.Capability {
 		return NewPair(PTX, pass)

@@ -5,9 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+
+	"github.com/gogpu/gogpu/internal/lists"
 )
 
-// The planner works in four steps. It first sets aside the targets that the
+// The planner works in four stages. It first sets aside the targets that the
 // toolkit cannot serve at all. It then goes through the others from the oldest GPU
 // up, and adds SASS for each one that the code so far does not serve well enough;
 // a GPU that is newer than the toolkit gets the nearest older code, and pass.go says
@@ -15,7 +17,7 @@ import (
 // run the program.
 // Last, it runs [Select] on the images that the plan would produce, for every
 // target. A target that fails there refuses the plan, so a mistake in the earlier
-// steps shows as a refusal, and never as a program that does not load.
+// stages shows as a refusal, and never as a program that does not load.
 //
 // Declared targets are promises. This machine's GPUs are served where that is
 // possible and otherwise get a warning, so that a fleet builds on any machine.
@@ -84,11 +86,7 @@ type Service struct {
 
 // Args returns the plan as nvcc arguments.
 func (p Plan) Args() []string {
-	var args []string
-	for _, pair := range p.Pairs {
-		args = append(args, pair.Flag())
-	}
-	return append(args, p.Flags...)
+	return append(lists.Map(p.Pairs, Pair.Flag), p.Flags...)
 }
 
 // NewPlan chooses the code that serves the targets. A declared target is a
@@ -121,18 +119,13 @@ func NewPlan(request Request) (Plan, error) {
 	return plan, nil
 }
 
+// splitPromises parts the declared targets from the local ones. If all are local, they count as promised.
 func splitPromises(targets []Target) (promised, optional []Target) {
-	for _, target := range targets {
-		if target.Local {
-			optional = append(optional, target)
-		} else {
-			promised = append(promised, target)
-		}
-	}
+	promised = lists.Filter(targets, func(t Target) bool { return !t.Local })
 	if len(promised) == 0 {
-		return optional, nil
+		return targets, nil
 	}
-	return promised, optional
+	return promised, lists.Without(targets, promised)
 }
 
 type planner struct {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/gogpu/gogpu/internal/lists"
 	"github.com/gogpu/gogpu/internal/text"
 )
 
@@ -47,10 +48,7 @@ func (e *RefusalError) Error() string {
 }
 
 func (e *RefusalError) describeAlternatives() string {
-	versions := make([]Version, len(e.Alternatives))
-	for i, release := range e.Alternatives {
-		versions[i] = release.Version
-	}
+	versions := lists.Map(e.Alternatives, func(r Release) Version { return r.Version })
 	fleet := "the whole fleet"
 	if e.needsJIT {
 		fleet += ", with PTX for its newer GPUs; none has SASS for all"

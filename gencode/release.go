@@ -40,21 +40,17 @@ func (p driverPair) on(system OS) Driver {
 	return p.linux
 }
 
-var releases = sync.OnceValue(func() []Release {
-	var all []Release
-	for row := range rows(releaseTable) {
-		all = append(all, Release{
-			Version:      cell(row[0], ParseVersion),
-			ISA:          cell(row[1], ParseVersion),
-			branch:       cell(row[2], strconv.Atoi),
-			first:        driverPair{cell(row[3], ParseDriver), cell(row[4], ParseDriver)},
-			MaxGCC:       cell(row[5], strconv.Atoi),
-			MaxClang:     cell(row[6], strconv.Atoi),
-			HasToolkit:   row[7] != "no",
-			OnCondaForge: row[7] == "conda",
-		})
+var releases = parsedOnce(releaseTable, func(row []string) Release {
+	return Release{
+		Version:      cell(row[0], ParseVersion),
+		ISA:          cell(row[1], ParseVersion),
+		branch:       cell(row[2], strconv.Atoi),
+		first:        driverPair{cell(row[3], ParseDriver), cell(row[4], ParseDriver)},
+		MaxGCC:       cell(row[5], strconv.Atoi),
+		MaxClang:     cell(row[6], strconv.Atoi),
+		HasToolkit:   row[7] != "no",
+		OnCondaForge: row[7] == "conda",
 	}
-	return all
 })
 
 var runtimeFloors = sync.OnceValue(func() map[int]driverPair {
@@ -90,7 +86,7 @@ func (d Driver) CUDA(system OS) Version {
 			return release.Version
 		}
 	}
-	// Older than every row, yet declared: not the zero value.
+	// The driver is older than every row. The zero value would say that none was declared.
 	return Version{Major: 3, Minor: 2}
 }
 
@@ -180,7 +176,8 @@ func (t Target) runsToolkit(toolkit Version) bool {
 func OldestDriver(toolkit Version, system OS) Driver {
 	first := FirstDriver(toolkit, system)
 	floor := runtimeFloors()[toolkit.Major].on(system)
-	if floor.IsZero() || !first.IsZero() && first.Compare(floor) < 0 {
+	firstIsOlder := !first.IsZero() && first.Compare(floor) < 0
+	if floor.IsZero() || firstIsOlder {
 		return first
 	}
 	return floor

@@ -21,7 +21,7 @@ import (
 // first, and then asks whether the driver can read what it picked (obstacle.go).
 //
 // Where NVIDIA promises nothing and no driver has been seen to decide, or where
-// reports differ, the answer is Unsure, which is never a pass.
+// reports differ, the answer is Unsure, which never counts as loading.
 
 // A Fit says how a module would load on a target.
 type Fit string
@@ -145,8 +145,9 @@ func best(images []Image, kind Kind, target Target, wanted certainty) int {
 		if image.Kind != kind || fits(image, target) != wanted {
 			continue
 		}
-		winsTies := kind == PTX && image.Arch == target.Arch.plain()
-		if found < 0 || image.Arch.Compare(images[found].Arch) > 0 || winsTies && image.Arch == images[found].Arch {
+		lastWins := kind == PTX && image.Arch == target.Arch.plain()
+		winsTie := found >= 0 && lastWins && image.Arch == images[found].Arch
+		if found < 0 || image.Arch.Compare(images[found].Arch) > 0 || winsTie {
 			found = i
 		}
 	}

@@ -2,7 +2,11 @@ package gencode
 
 import (
 	"iter"
+	"slices"
 	"strings"
+	"sync"
+
+	"github.com/gogpu/gogpu/internal/lists"
 )
 
 // rows yields the cells of an embedded table, without comments and blank lines.
@@ -28,6 +32,11 @@ func rowsWith(table, text string) iter.Seq[[]string] {
 			}
 		}
 	}
+}
+
+// parsedOnce returns a function that gives what parse makes of each row. The table is read at its first call.
+func parsedOnce[T any](table string, parse func(row []string) T) func() []T {
+	return sync.OnceValue(func() []T { return lists.Map(slices.Collect(rows(table)), parse) })
 }
 
 // cell parses one cell; an empty cell is the zero value. The tables are part

@@ -37,7 +37,8 @@ func (t Target) Numbered() Target {
 		return t
 	}
 	t.Arch.Capability = thorBefore13
-	if isSettled := t.hasThorDriver() || isJetsonThorModule(t.Model); isSettled && t.CheckDriver() == nil {
+	isSettled := t.hasThorDriver() || isJetsonThorModule(t.Model)
+	if isSettled && t.CheckDriver() == nil {
 		return t.Under(Version{})
 	}
 	return t
@@ -46,7 +47,8 @@ func (t Target) Numbered() Target {
 func isJetsonThorModule(model string) bool { return model == "Jetson T5000" || model == "Jetson T4000" }
 
 func (t Target) isThorByName() bool {
-	return (t.Arch.Capability == thorBefore13 || t.Arch.Capability == thorFrom13) && t.Model != "" && !t.Local
+	isThor := t.Arch.Capability == thorBefore13 || t.Arch.Capability == thorFrom13
+	return isThor && t.Model != "" && !t.Local
 }
 
 // hasThorDriver is false for a floor that RaiseDriver has lifted, which says

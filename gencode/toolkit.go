@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+
+	"github.com/gogpu/gogpu/internal/lists"
 )
 
 // A Toolkit is what the planner needs to know about an nvcc.
@@ -21,7 +23,9 @@ func (r Release) Toolkit() Toolkit {
 		for _, variant := range []Variant{Plain, Family, Specific} {
 			arch := Arch{generation.Capability, variant}
 			first, last := arch.firstToolkit(), generation.lastToolkit
-			if !first.IsZero() && !r.Version.Before(first) && (last.IsZero() || !last.Before(r.Version)) {
+			isIntroduced := !first.IsZero() && !r.Version.Before(first)
+			isDropped := !last.IsZero() && last.Before(r.Version)
+			if isIntroduced && !isDropped {
 				toolkit.Archs = append(toolkit.Archs, arch)
 			}
 		}
@@ -128,11 +132,7 @@ func (k Toolkit) newestFitting(kind Kind, target Target) (Arch, bool) {
 }
 
 func (k Toolkit) images(pairs []Pair) []Image {
-	images := make([]Image, len(pairs))
-	for i, pair := range pairs {
-		images[i] = pair.Image(k.Version)
-	}
-	return images
+	return lists.Map(pairs, func(pair Pair) Image { return pair.Image(k.Version) })
 }
 
 // ToolkitsFor returns the releases whose toolkit builds every target's own

@@ -56,16 +56,6 @@ kernels. For gopls and golangci-lint, see "gogpu env".`,
 			Example: "  gogpu vet ./...\n  gogpu vet -tags cuda ./...",
 		}),
 		newGenerateCommand(),
-		newCacheCommand(),
-		{
-			Use:                gobuild.ToolexecCommand,
-			Hidden:             true,
-			DisableFlagParsing: true,
-			Args:               cobra.MinimumNArgs(2),
-			RunE: func(cmd *cobra.Command, args []string) error {
-				return gobuild.Toolexec(cmd.Context(), args[0], args[1:])
-			},
-		},
 	}
 }
 

@@ -1,8 +1,12 @@
 package cli
 
 import (
+	"context"
+
 	"github.com/spf13/cobra"
 
+	"github.com/gogpu/gogpu/internal/buildenv"
+	"github.com/gogpu/gogpu/internal/gobuild"
 	"github.com/gogpu/gogpu/internal/gpu/load"
 	"github.com/gogpu/gogpu/internal/gpu/probe"
 )
@@ -15,10 +19,19 @@ func newChildCommands() []*cobra.Command {
 			RunE: func(_ *cobra.Command, args []string) error { return run(args) },
 		}
 	}
+	launcher := func(name string, fewest int, run func(ctx context.Context, args []string) error) *cobra.Command {
+		return &cobra.Command{
+			Use: name, Hidden: true, DisableFlagParsing: true, Args: cobra.MinimumNArgs(fewest),
+			RunE: func(cmd *cobra.Command, args []string) error { return run(cmd.Context(), args) },
+		}
+	}
 	return []*cobra.Command{
 		hidden(probe.Command, 0, func([]string) error { return probe.Serve() }),
 		hidden(load.LibraryCommand, 0, func([]string) error { return load.ServeLibrary() }),
 		hidden(load.ServerCommand, 1, func(args []string) error { return load.Serve(args[0]) }),
-		newLinkerCommand(),
+		// The go command runs this before each of its tools.
+		launcher(gobuild.ToolexecCommand, 2, func(ctx context.Context, args []string) error { return gobuild.Toolexec(ctx, args[0], args[1:]) }),
+		// The stand-in toolkit's ld runs this.
+		launcher(buildenv.LinkerCommand, 1, buildenv.RunLinker),
 	}
 }

@@ -11,14 +11,15 @@ import (
 	"github.com/gogpu/gogpu/gencode"
 	"github.com/gogpu/gogpu/internal/config"
 	"github.com/gogpu/gogpu/internal/fleet"
+	"github.com/gogpu/gogpu/internal/lists"
 	"github.com/gogpu/gogpu/internal/planview"
 	"github.com/gogpu/gogpu/internal/problem"
 	"github.com/gogpu/gogpu/internal/text"
 	"github.com/gogpu/gogpu/toolchain"
 )
 
-// guideArguments gives a command and those below it their completions, and their usage
-// for a wrong number of arguments. A flag's name means the same in every command.
+// guideArguments sets up shell completion for a command and those below it, and has each answer a wrong
+// number of arguments with its usage. Flags are completed by name, since a name means the same in every command.
 func guideArguments(cmd *cobra.Command) {
 	cmd.Flags().VisitAll(func(flag *pflag.Flag) {
 		if values := flagValues(flag.Name); values != nil {
@@ -26,7 +27,8 @@ func guideArguments(cmd *cobra.Command) {
 		}
 	})
 	if accepts := cmd.Args; accepts != nil {
-		if cmd.ValidArgsFunction == nil && accepts(cmd, []string{"word"}) != nil && accepts(cmd, nil) == nil {
+		takesNone := accepts(cmd, nil) == nil && accepts(cmd, []string{"word"}) != nil
+		if takesNone && cmd.ValidArgsFunction == nil {
 			cmd.ValidArgsFunction = cobra.NoFileCompletions
 		}
 		cmd.Args = func(cmd *cobra.Command, args []string) error {
@@ -136,11 +138,8 @@ func installableVersion(release gencode.Release) string {
 	return release.Version.String()
 }
 
-func installedVersions(*cobra.Command) (words []string) {
-	for _, version := range toolchain.Installed() {
-		words = append(words, version.String())
-	}
-	return words
+func installedVersions(*cobra.Command) []string {
+	return lists.Map(toolchain.Installed(), gencode.Version.String)
 }
 
 // completeUnparsed completes the values of flags for a command that parses its own, which cobra passes over.

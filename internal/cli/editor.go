@@ -24,14 +24,10 @@ It never changes an existing .clangd or database. If your .clangd lacks the sett
 it prints the lines to add, and ends with status 2.`,
 		Example: "  gogpu editor\n  gogpu editor ../build-debug",
 		Args:    cobra.MaximumNArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			f, err := fleet.Load(cmd.Context(), fleet.Options{Search: configSearch(cmd)})
-			if err != nil {
-				return err
-			}
+		RunE: withFleet(new(fleet.Options), func(cmd *cobra.Command, args []string, f *fleet.Fleet) error {
 			lines, err := editor.Configure(cmd.Context(), f, strings.Join(args, ""), cmd.ErrOrStderr())
 			printResults(cmd, lines...)
 			return err
-		},
+		}),
 	}
 }

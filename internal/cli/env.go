@@ -26,12 +26,7 @@ a Dockerfile. With the names of variables, it prints only their values.`,
 		Example: `  eval "$(gogpu env)"
   gogpu env --json
   gogpu env CGO_CPPFLAGS`,
-		RunE: func(cmd *cobra.Command, names []string) error {
-			options.Search = configSearch(cmd)
-			loaded, err := fleet.Load(cmd.Context(), options)
-			if err != nil {
-				return err
-			}
+		RunE: withFleet(&options, func(cmd *cobra.Command, names []string, loaded *fleet.Fleet) error {
 			tree, _ := buildtree.FindTree(".")
 			if cmd.Flags().Changed("cmake") {
 				return text.WriteJSON(cmd.OutOrStdout(), buildenv.ForCMake(loaded, tree, cmakeCompiler))
@@ -57,18 +52,10 @@ a Dockerfile. With the names of variables, it prints only their values.`,
 				}
 			}
 			return nil
-		},
+		}),
 	}
 	cmd.Flags().StringArrayVar(&options.Targets, "target", nil, targetUsage)
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print one JSON object")
 	cmd.Flags().StringVar(&cmakeCompiler, "cmake", "", "for the CMake module: print its settings for a project with this `compiler`")
 	return cmd
-}
-
-// newLinkerCommand is run by the stand-in toolkit's ld.
-func newLinkerCommand() *cobra.Command {
-	return &cobra.Command{
-		Use: buildenv.LinkerCommand, Hidden: true, DisableFlagParsing: true, Args: cobra.MinimumNArgs(1),
-		RunE: func(cmd *cobra.Command, command []string) error { return buildenv.RunLinker(cmd.Context(), command) },
-	}
 }

@@ -34,11 +34,7 @@ Without an installed toolkit, the plan comes from gogpu's tables.`,
 		Example: `  gogpu fleet list
   gogpu fleet list --json | jq -r '.targets[] | select(.status != "native") | .name'`,
 		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			loaded, err := fleet.Load(cmd.Context(), fleet.Options{Search: configSearch(cmd)})
-			if err != nil {
-				return err
-			}
+		RunE: withFleet(new(fleet.Options), func(cmd *cobra.Command, _ []string, loaded *fleet.Fleet) error {
 			listing, err := planview.List(loaded)
 			if err != nil {
 				return err
@@ -47,7 +43,7 @@ Without an installed toolkit, the plan comes from gogpu's tables.`,
 			text.Warn(cmd.ErrOrStderr(), listing.Warnings...)
 			text.Note(cmd.ErrOrStderr(), listing.Notes...)
 			return err
-		},
+		}),
 	}
 	command.Flags().BoolVar(&asJSON, "json", false, "print JSON")
 	return command

@@ -55,7 +55,8 @@ func Main(args []string) int {
 	results := &checkedWriter{out: os.Stdout}
 	root.SetOut(results)
 	err := root.ExecuteContext(context.Background())
-	if _, reported := errors.AsType[exitStatus](err); results.err != nil && (err == nil || reported) {
+	_, isBareStatus := errors.AsType[exitStatus](err)
+	if hasMessage := err != nil && !isBareStatus; results.err != nil && !hasMessage {
 		err = fmt.Errorf("cannot write the results: %w", results.err)
 	}
 	return statusOf(err)
@@ -90,7 +91,11 @@ func statusOf(err error) int {
 	}
 	if exit, ok := errors.AsType[proc.Exit](err); ok {
 		printHint(err)
-		return endAs(exit)
+		// This process ends the way that its child ended.
+		if exit.Signal != 0 {
+			proc.DieBy(exit.Signal)
+		}
+		return exit.Status
 	}
 	if errors.Is(err, check.ErrRefused) {
 		return statusFailed
@@ -110,14 +115,6 @@ func printHint(err error) {
 	if message := hint.For(failure.Stderr, call); message != "" {
 		text.Say(os.Stderr, message)
 	}
-}
-
-// endAs ends this process the way that its child ended.
-func endAs(exit proc.Exit) int {
-	if exit.Signal != 0 {
-		proc.DieBy(exit.Signal)
-	}
-	return exit.Status
 }
 
 // NewRoot returns the tree of gogpu's own commands.
@@ -144,14 +141,24 @@ nvcc, gogpu acts as nvcc. So "gogpu --version" is nvcc's version, and
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return problem.New("%w", err).Fix(`see "%s --help"`, cmd.CommandPath())
 	})
-	root.AddCommand(
-		newInitCommand(), newDetectCommand(), newFlagsCommand(), newVerifyCommand(), newInspectCommand(), newFitCommand(),
-		newFleetCommand(), newToolkitCommand(), newDoctorCommand(), newExplainCommand(),
-		newEditorCommand(), newExecCommand(), newEnvCommand(), newLaunchCommand(), newLinkCommand(), newStampCommand(), newVersionCommand(),
-	)
-	root.AddCommand(newGoCommands()...)
+	// The help lists the commands by job, in the order that a newcomer needs them.
+	group := func(title string, commands ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: title, Title: title})
+		for _, command := range commands {
+			command.GroupID = title
+		}
+		root.AddCommand(commands...)
+	}
+	// Scripts know gogpu's help from nvcc's by the heading "Available Commands".
+	group("Available Commands\n\nStart here:", newInitCommand(), newExecCommand(), newVerifyCommand())
+	group("Find out what is wrong:", newExplainCommand(), newInspectCommand(), newDoctorCommand(), newDetectCommand())
+	group("Finished binaries:", newFitCommand())
+	group("Go projects:", newGoCommands()...)
+	group("Fleet, toolkits and cache:", newFleetCommand(), newToolkitCommand(), newCacheCommand())
+	group("For build systems and editors:",
+		newEditorCommand(), newEnvCommand(), newFlagsCommand(), newLaunchCommand(), newLinkCommand(), newStampCommand())
+	root.AddCommand(newVersionCommand())
 	root.AddCommand(newChildCommands()...)
-	groupByJob(root)
 	guideArguments(root)
 	_ = root.MarkPersistentFlagFilename("config", "toml") // fails only for an unknown flag
 	return root

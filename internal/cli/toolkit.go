@@ -39,13 +39,9 @@ why, and the targets that each cannot serve.`,
 		Example: `  gogpu toolkit list
   gogpu toolkit list --json | jq -r '.toolkits[] | select(.used).nvcc'`,
 		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			f, err := fleet.Load(cmd.Context(), fleet.Options{Search: configSearch(cmd)})
-			if err != nil {
-				return err
-			}
+		RunE: withFleet(new(fleet.Options), func(cmd *cobra.Command, _ []string, f *fleet.Fleet) error {
 			return printAnswer(cmd, doctor.ListToolkits(f), asJSON)
-		},
+		}),
 	}
 	command.Flags().BoolVar(&asJSON, "json", false, "print JSON")
 	return command
@@ -70,18 +66,14 @@ The toolkit is under NVIDIA's licence: https://docs.nvidia.com/cuda/eula/`,
   gogpu toolkit install 12.9`,
 		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: completing(releaseWords(installableVersion)),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			f, err := fleet.Load(cmd.Context(), fleet.Options{Search: configSearch(cmd)})
-			if err != nil {
-				return err
-			}
+		RunE: withFleet(new(fleet.Options), func(cmd *cobra.Command, args []string, f *fleet.Fleet) error {
 			toolkit, err := doctor.InstallToolkit(cmd.Context(), f, strings.Join(args, ""), cmd.ErrOrStderr())
 			if err != nil {
 				return err
 			}
 			_, err = fmt.Fprintf(cmd.OutOrStdout(), "CUDA %s is installed: %s\n", toolkit.Release, text.Printable(toolkit.NVCC))
 			return err
-		},
+		}),
 	}
 }
 

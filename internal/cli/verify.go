@@ -55,7 +55,7 @@ file is unreadable or, without --allow-empty, holds no device code.`,
   gogpu verify --target B200 --follow app
   gogpu verify --runtime gpgpu-sim/lib/libcudart.so app`,
 		Args: cobra.MinimumNArgs(1),
-		RunE: flags.run,
+		RunE: withFleet(&flags.fleet, flags.run),
 	}
 	set := cmd.Flags()
 	set.StringArrayVar(&flags.fleet.Targets, "target", nil, "judge for this `GPU` instead of the declared and local ones (repeatable)")
@@ -79,12 +79,7 @@ file is unreadable or, without --allow-empty, holds no device code.`,
 	return cmd
 }
 
-func (f *verifyFlags) run(cmd *cobra.Command, paths []string) error {
-	f.fleet.Search = configSearch(cmd)
-	loaded, err := fleet.Load(cmd.Context(), f.fleet)
-	if err != nil {
-		return err
-	}
+func (f *verifyFlags) run(cmd *cobra.Command, paths []string, loaded *fleet.Fleet) error {
 	checker := check.New(loaded, nil, nil)
 	defer checker.Close()
 	options, err := f.options(loaded, checker)
@@ -182,7 +177,8 @@ func (f *verifyFlags) print(cmd *cobra.Command, results *survey.Report) error {
 		return style.JSON(cmd.OutOrStdout(), cmd.ErrOrStderr(), results)
 	}
 	style.Report(cmd.OutOrStdout(), cmd.ErrOrStderr(), results)
-	if f.annotate || !cmd.Flags().Changed("annotate") && os.Getenv("GITHUB_ACTIONS") == "true" {
+	annotatesByDefault := !cmd.Flags().Changed("annotate") && os.Getenv("GITHUB_ACTIONS") == "true"
+	if f.annotate || annotatesByDefault {
 		style.Annotations(cmd.OutOrStdout(), results)
 	}
 	return nil

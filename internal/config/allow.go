@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 )
@@ -83,22 +84,12 @@ func (a allowlist) allowedWords(flags []string) int {
 	return 0
 }
 
-func (a allowlist) allowsAll(flags []string) bool {
-	used := a.allowedWords(flags)
-	return used == len(flags) || used > 0 && a.allowsAll(flags[used:])
-}
-
 func (a allowlist) allows(name, values string) bool {
 	for _, option := range a.options {
-		if !option.name.MatchString(name) {
-			continue
+		if option.name.MatchString(name) {
+			isRefused := func(value string) bool { return !option.value.MatchString(value) }
+			return !slices.ContainsFunc(strings.Split(values, ","), isRefused)
 		}
-		for value := range strings.SplitSeq(values, ",") {
-			if !option.value.MatchString(value) {
-				return false
-			}
-		}
-		return true
 	}
 	return false
 }
@@ -158,7 +149,7 @@ func userAllowedWords(f field, flags []string) (int, error) {
 			return used, err
 		}
 	}
-	if split := strings.Fields(flags[0]); len(split) > 1 && builtinAllowlist().allowsAll(split) {
+	if split := strings.Fields(flags[0]); len(split) > 1 && slices.Equal(AllowedFlags(split), split) {
 		return 0, f.at.mistake(fmt.Sprintf("flags: %q is several words in one", flags[0]), "give each word its own quotes")
 	}
 	if name, _, _ := strings.Cut(flags[0], "="); name == "-rdc" || name == "--relocatable-device-code" || name == "-dc" {

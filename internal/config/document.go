@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/BurntSushi/toml"
+
+	"github.com/gogpu/gogpu/internal/lists"
 )
 
 // A document is a TOML file as flat tables, in the order of the file. Headers,
@@ -45,7 +47,7 @@ func (t *table) field(key string) (field, bool) {
 }
 
 func (d *document) named(name string) []*table {
-	return slices.DeleteFunc(slices.Clone(d.tables), func(t *table) bool { return t.name != name })
+	return lists.Filter(d.tables, func(t *table) bool { return t.name == name })
 }
 
 // A layout pairs the library's keys with tokens: it lists one key for each

@@ -159,7 +159,7 @@ func (e *Editor) setTargetKey(index int, line string, keys ...string) {
 		e.replace(last.end(), last.end(), ", "+line)
 		return
 	}
-	indent := e.source[strings.LastIndexByte(e.source[:last.keyOffset], '\n')+1 : last.keyOffset]
+	indent := e.source[e.lineStart(last.keyOffset):last.keyOffset]
 	end := e.lineEnd(last.end())
 	e.replace(end, end, "\n"+indent+line)
 }
@@ -177,7 +177,7 @@ func (e *Editor) addTable(name string, pairs []string) {
 		end := e.lineEnd(fields[len(fields)-1].end())
 		// Without a blank line, the comment that follows may belong to that table.
 		if rest := strings.ReplaceAll(e.source[end:], "\r", ""); strings.HasPrefix(rest, "\n\n") {
-			offset = end + strings.IndexByte(e.source[end:], '\n') + 1
+			offset = e.nextLine(end)
 		}
 	}
 	e.insertBlock(offset, comment+"[["+name+"]]\n"+strings.Join(pairs, "\n")+"\n")

@@ -71,12 +71,12 @@ func (d *document) config() (*Config, error) {
 		return nil, err
 	}
 	// Rules refer to the targets and to [build], wherever those stand in the file.
-	for _, step := range []struct {
+	for _, kind := range []struct {
 		name string
 		read func(*table) error
 	}{{"target", c.readTarget}, {"build", c.readBuild}, {"verify", c.readVerify}, {"rule", c.readRule}, {"kernel", c.readKernel}} {
-		for _, t := range d.named(step.name) {
-			if err := step.read(t); err != nil {
+		for _, t := range d.named(kind.name) {
+			if err := kind.read(t); err != nil {
 				return nil, err
 			}
 		}

@@ -49,7 +49,9 @@ func (e *Editor) RemoveTarget(index int) {
 // removeInline takes out an element of a list, with its line if no other element is on that.
 func (e *Editor) removeInline(start, end int) {
 	rest := strings.TrimLeft(e.source[end:e.lineEnd(end)], " \t")
-	if strings.TrimSpace(e.source[e.lineStart(start):start]) == "" && (rest == "" || rest[0] == '#') {
+	beginsLine := strings.TrimSpace(e.source[e.lineStart(start):start]) == ""
+	endsLine := rest == "" || rest[0] == '#'
+	if beginsLine && endsLine {
 		e.replace(e.lineStart(start), e.nextLine(end), "")
 		return
 	}

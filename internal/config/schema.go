@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/gogpu/gogpu/internal/lists"
 	"github.com/gogpu/gogpu/internal/text"
 )
 
@@ -43,20 +44,11 @@ func (s section) String() string {
 	}
 }
 
-func tableHeaders() string {
-	var headers []string
-	for _, s := range sections()[1:] {
-		headers = append(headers, s.String())
-	}
-	return text.Or(headers)
-}
+func tableHeaders() string { return text.Or(sections()[1:]) }
 
 // nearestTable returns the kind of table that name may be a slip for.
 func nearestTable(name string) (section, bool) {
-	var names []string
-	for _, s := range sections()[1:] {
-		names = append(names, s.name)
-	}
+	names := lists.Map(sections()[1:], func(s section) string { return s.name })
 	if near := text.Nearest(name, names); len(near) > 0 {
 		return findSection(near[0])
 	}
@@ -65,9 +57,8 @@ func nearestTable(name string) (section, bool) {
 
 // checkKeys reports the first table or key that the schema lacks.
 func (d *document) checkKeys() error {
-	top, _ := findSection("")
 	for _, f := range d.top.fields {
-		if err := top.checkTopKey(f, d); err != nil {
+		if err := d.checkTopKey(f); err != nil {
 			return err
 		}
 	}
@@ -85,16 +76,17 @@ func (d *document) checkKeys() error {
 	return nil
 }
 
-// checkTopKey also allows a key that holds inline tables.
-func (s section) checkTopKey(f field, d *document) error {
+// checkTopKey allows the keys of the top level, and a key that holds inline tables.
+func (d *document) checkTopKey(f field) error {
+	top := sections()[0]
 	holds, isTable := findSection(f.key)
 	list, isList := f.value.([]any)
 	isPlain := func(element any) bool { _, ok := element.(map[string]any); return !ok }
 	switch {
-	case slices.Contains(s.keys, f.key):
+	case slices.Contains(top.keys, f.key):
 		return nil
 	case !isTable || f.key == "":
-		return s.unknownKey(f)
+		return top.unknownKey(f)
 	case isList && slices.ContainsFunc(list, isPlain) || !isList && len(d.named(f.key)) == 0:
 		return f.at.mistake(fmt.Sprintf("%s is a table, not a value", f.key), holds.howToWrite())
 	}

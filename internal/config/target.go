@@ -117,16 +117,12 @@ func readName(f field) (string, error) {
 
 // Named returns the declared targets with this name. Several may share one.
 func (c *Config) Named(name string) []Target {
-	return c.targetsWhere(func(t Target) bool { return strings.EqualFold(t.Name, name) })
+	return lists.Filter(c.Targets, func(t Target) bool { return strings.EqualFold(t.Name, name) })
 }
 
 // TargetsWithCapability returns the declared targets with this GPU's capability.
 func (c *Config) TargetsWithCapability(gpu gencode.Target) []Target {
-	return c.targetsWhere(func(t Target) bool { return SameGPU(t.Target, gpu) })
-}
-
-func (c *Config) targetsWhere(keep func(Target) bool) []Target {
-	return lists.Filter(c.Targets, keep)
+	return lists.Filter(c.Targets, func(t Target) bool { return SameGPU(t.Target, gpu) })
 }
 
 // ParseGPU is [gencode.ParseTarget] for a word that might have been a declared name, which its error suggests.
@@ -135,29 +131,19 @@ func (c *Config) ParseGPU(word string) (gencode.Target, error) {
 	if err == nil {
 		return gpu, nil
 	}
-	var labels []string
-	for _, target := range c.Targets {
-		if target.labelled {
-			labels = append(labels, target.Name)
-		}
-	}
+	labelled := lists.Filter(c.Targets, func(t Target) bool { return t.labelled })
+	labels := lists.Map(labelled, func(t Target) string { return t.Name })
 	if near := text.Nearest(word, labels); len(near) > 0 {
 		return gpu, problem.New("%q is neither a declared target nor a GPU", word).Fix("did you mean %q?", near[0])
 	}
 	// A word with a digit or a space was likely meant as a GPU, and the catalogue has the better advice.
 	if len(c.Targets) > 0 && !strings.ContainsAny(word, "0123456789 ") {
+		names := lists.Map(c.Targets, func(t Target) string { return strconv.Quote(t.Name) })
+		slices.Sort(names)
 		return gpu, problem.New("%q is neither a declared target nor a GPU", word).
-			Fix("write a GPU, or a declared name: %s", text.Or(c.quotedNames()))
+			Fix("write a GPU, or a declared name: %s", text.Or(slices.Compact(names)))
 	}
 	return gpu, err
-}
-
-func (c *Config) quotedNames() []string {
-	var names []string
-	for _, target := range c.Targets {
-		names = append(names, strconv.Quote(target.Name))
-	}
-	return slices.Compact(slices.Sorted(slices.Values(names)))
 }
 
 // RuleTargets resolves one word of a rule's targets. A GPU's spelling means

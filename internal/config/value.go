@@ -9,6 +9,7 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
+	"github.com/gogpu/gogpu/internal/lists"
 	"github.com/gogpu/gogpu/internal/problem"
 	"github.com/gogpu/gogpu/internal/text"
 )
@@ -136,10 +137,7 @@ func choice[T ~string](choices ...T) reader[T] {
 		if chosen := T(strings.ToLower(word)); slices.Contains(choices, chosen) {
 			return chosen, nil
 		}
-		var quoted []string
-		for _, c := range choices {
-			quoted = append(quoted, strconv.Quote(string(c)))
-		}
+		quoted := lists.Map(choices, func(c T) string { return strconv.Quote(string(c)) })
 		fix := "write one of these, or remove the line"
 		if near := text.Nearest(strconv.Quote(word), quoted); isText && len(near) > 0 {
 			fix = fmt.Sprintf("did you mean %s?", near[0])

@@ -53,7 +53,8 @@ func (c *Config) targetPairs(target gencode.Target) []string {
 func spellingOf(target gencode.Target) gencode.Target {
 	for _, spelling := range []string{target.Name, target.Model} {
 		gpu, err := gencode.ParseTarget(spelling)
-		if err == nil && SameGPU(gpu, target) && (gpu.Arch.Variant == gencode.Plain || gpu.Arch == target.Arch) {
+		variantFits := gpu.Arch.Variant == gencode.Plain || gpu.Arch == target.Arch
+		if err == nil && SameGPU(gpu, target) && variantFits {
 			return gpu
 		}
 	}

@@ -134,15 +134,16 @@ func mergeOne(editor *config.Editor, wanted gencode.Target, isSame sameness) (li
 func oldestDeclared(c *config.Config, wanted gencode.Target, matches sameness) int {
 	found := -1
 	for i, declared := range c.Targets {
-		if matches(c, declared.Target, wanted) && (found < 0 || !reachesDown(c.Targets[found].Target, declared.Target)) {
+		isOldestSoFar := found < 0 || !reachesDown(c.Targets[found].Target, declared.Target)
+		if isOldestSoFar && matches(c, declared.Target, wanted) {
 			found = i
 		}
 	}
 	return found
 }
 
-// reachesDown reports whether the declared floor admits the other's driver.
-// A target without a driver admits none: no build is checked against any.
+// reachesDown reports whether the declared driver is as old as the other target's, or older.
+// That is false if none is declared, since no build is then checked against any.
 func reachesDown(declared, other gencode.Target) bool {
 	switch {
 	case other.DriverCUDA().IsZero():

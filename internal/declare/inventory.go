@@ -13,6 +13,7 @@ import (
 	"github.com/gogpu/gogpu/internal/config"
 	"github.com/gogpu/gogpu/internal/container"
 	"github.com/gogpu/gogpu/internal/fleet"
+	"github.com/gogpu/gogpu/internal/lists"
 	"github.com/gogpu/gogpu/internal/text/charset"
 )
 
@@ -78,10 +79,7 @@ func (c *Cluster) include(name string, inventory detect.Inventory, flags config.
 
 func describeProblems(name string, problems []detect.Problem) []string {
 	const maxShown = 20
-	var messages []string
-	for _, problem := range problems[:min(len(problems), maxShown)] {
-		messages = append(messages, name+", "+problem.String())
-	}
+	messages := lists.Map(problems[:min(len(problems), maxShown)], func(p detect.Problem) string { return name + ", " + p.String() })
 	if len(problems) > maxShown {
 		messages = append(messages, fmt.Sprintf("%s has %d more such problems", name, len(problems)-maxShown))
 	}
@@ -90,13 +88,11 @@ func describeProblems(name string, problems []detect.Problem) []string {
 
 // Import merges a cluster into gpu.toml, and returns a line about each kind of GPU.
 func Import(search fleet.Search, cluster Cluster) ([]string, error) {
-	var targets []gencode.Target
-	for _, seen := range cluster.GPUs {
-		targets = append(targets, seen.Target)
-	}
+	targets := lists.Map(cluster.GPUs, func(seen detect.Sighting) gencode.Target { return seen.Target })
 	// Each model gets its own entry, but a number stands for every model that has it.
 	return merge(search, targets, func(c *config.Config, declared, seen gencode.Target) bool {
-		return isForGPU(c, declared, seen) && (declared.Model == seen.Model || declared.Model == "" || seen.Model == "")
+		isOtherModel := declared.Model != "" && seen.Model != "" && declared.Model != seen.Model
+		return isForGPU(c, declared, seen) && !isOtherModel
 	})
 }
 
@@ -168,14 +164,15 @@ func whyUncovered(c *config.Config, seen gencode.Target) string {
 	}
 }
 
-// isForGPU reports whether a pass for a declared target holds for a GPU that was seen, drivers aside.
+// isForGPU reports whether a file that serves a declared target also serves a GPU that was seen, drivers aside.
 func isForGPU(c *config.Config, declared, seen gencode.Target) bool {
 	return hasCodeFor(c, declared, seen) && machineDifference(declared, seen) == ""
 }
 
 // machineDifference says why verify may treat two machines differently although they take the same device code, or returns "".
 func machineDifference(declared, seen gencode.Target) string {
-	// An inventory that shows no processor may be of any machine, but an H100 is never a part of a GH200.
+	// An inventory that shows no processor may be of any machine. But if the declared GPU is built into
+	// an Arm chip, as in a GH200, then a GPU of another model, such as an H100, is in another machine.
 	isBuiltIn := gencode.Target{Model: declared.Model, Arch: declared.Arch}.NeedsArm()
 	knowsProcessor := seen.Processor != "" || seen.Model != "" && isBuiltIn
 	switch {

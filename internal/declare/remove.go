@@ -3,11 +3,13 @@ package declare
 import (
 	"fmt"
 	"slices"
+	"strconv"
 
 	"github.com/gogpu/gogpu/gencode"
 	"github.com/gogpu/gogpu/internal/config"
 	"github.com/gogpu/gogpu/internal/fleet"
 	"github.com/gogpu/gogpu/internal/fsutil"
+	"github.com/gogpu/gogpu/internal/lists"
 	"github.com/gogpu/gogpu/internal/problem"
 	"github.com/gogpu/gogpu/internal/text"
 )
@@ -65,10 +67,7 @@ func targetsMeant(c *config.Config, word string) ([]config.Target, error) {
 	if len(meant) > 0 {
 		return meant, nil
 	}
-	var names []string
-	for _, target := range c.Targets {
-		names = append(names, fmt.Sprintf("%q", target.Name))
-	}
+	names := lists.Map(c.Targets, func(t config.Target) string { return strconv.Quote(t.Name) })
 	absent := problem.New("%s declares no %s", fsutil.Short(c.Path), gencode.Target{Name: word, Arch: gpu.Arch})
 	if len(names) > 0 {
 		absent.Fix("name one of its targets: %s", text.Or(text.Distinct(names)))

@@ -14,6 +14,7 @@ import (
 	"github.com/gogpu/gogpu/internal/judge"
 	"github.com/gogpu/gogpu/internal/kernels"
 	"github.com/gogpu/gogpu/internal/launch"
+	"github.com/gogpu/gogpu/internal/lists"
 	"github.com/gogpu/gogpu/internal/problem"
 	"github.com/gogpu/gogpu/internal/survey"
 	"github.com/gogpu/gogpu/internal/text"
@@ -56,14 +57,15 @@ func explainFile(ctx context.Context, known knownError, path string, targets []g
 		return nil, problem.New("no GPU to judge %s against: this machine has none, and none is declared", text.Printable(path)).
 			Fix("name the GPU where it failed, as in --target T4 --driver 535")
 	}
+	explanation := &fileExplanation{Path: path, Causes: []cause{}}
+	if len(targets) == 0 {
+		return explanation, nil
+	}
 	// The fleet's rules are left out: a hole that they excuse still fails at run time.
 	request := survey.Request{Paths: []string{path}, Walk: walk.Options{Registry: registry.Client{}, Squash: sif.Reader{}}}
 	request.Targets, request.Launch = targets, known.launchQuestion()
 	if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && known.code == invalidHandle {
 		request.Depth = judge.Deep // only comparing its images shows an unregistered kernel
-	}
-	if len(targets) == 0 {
-		return &fileExplanation{Path: path, Causes: []cause{}}, nil
 	}
 	var advisor fit.Advisor
 	request.Visit = advisor.Visit
@@ -71,7 +73,6 @@ func explainFile(ctx context.Context, known knownError, path string, targets []g
 	if err != nil {
 		return nil, err
 	}
-	explanation := &fileExplanation{Path: path, Causes: []cause{}}
 	// One damaged file of an environment should not hide the cause in another.
 	judged := slices.ContainsFunc(report.Files, func(result *verdict.Result) bool { return len(result.Targets) > 0 })
 	for _, result := range report.Files {
@@ -92,7 +93,8 @@ func explainFile(ctx context.Context, known knownError, path string, targets []g
 }
 
 func (e *fileExplanation) add(known knownError, result *verdict.Result, launches *launch.Table) {
-	// An image for two processors can have two files of one name, and only one of their tables is kept.
+	// A container image for two processors can have two files of one name. Only one of their launch
+	// tables is kept, so its columns may be for other targets than this file's verdicts.
 	isColumnOf := func(target gencode.Target, v verdict.Verdict) bool { return target.Name == v.Target.Name }
 	if launches != nil && len(result.Targets) > 0 && !slices.EqualFunc(launches.Targets, result.Targets, isColumnOf) {
 		e.note("not checked: the kernels of " + result.Name() + " on every target; name one --target at a time")
@@ -171,15 +173,15 @@ func (e *fileExplanation) note(note string) {
 
 // faultsGiving returns the kernels and variables whose use gives the error.
 func faultsGiving(v verdict.Verdict, known knownError) []verdict.KernelFault {
-	return slices.DeleteFunc(slices.Clone(v.Kernels), func(f verdict.KernelFault) bool {
+	return lists.Filter(v.Kernels, func(f verdict.KernelFault) bool {
 		switch {
 		case known.code == invalidHandle:
 			// This is what cudaFuncSetAttribute gives, before the launch gives the fault's own code.
-			return f.Fault != kernels.Unregistered || f.Variable
+			return f.Fault == kernels.Unregistered && !f.Variable
 		case known.isLibraryAbort():
-			return !f.Fault.Hollow()
+			return f.Fault.Hollow()
 		default:
-			return f.Code() == 0 || f.Code() != known.code
+			return f.Code() != 0 && f.Code() == known.code
 		}
 	})
 }
@@ -198,11 +200,11 @@ func mayExplain(warning verdict.Warning, known knownError) bool {
 
 // accountsFor reports whether a verdict predicts the error.
 func accountsFor(v verdict.Verdict, known knownError) bool {
-	const invalidSymbol, invalidFunction, invalidPTX, jitMissing, invalidSource = 13, 98, 218, 221, 300
+	const invalidSymbol, invalidFunction, jitMissing, invalidSource = 13, 98, 221, 300
 	neededModulesJIT := v.Passes && v.Runs == verdict.JIT
 	switch {
 	case v.Status == verdict.JIT || neededModulesJIT:
-		isJITError := known.code == invalidPTX || known.code == jitMissing || known.code == jitDisabled
+		isJITError := known.code == gencode.InvalidPTX || known.code == jitMissing || known.code == jitDisabled
 		return v.Target.Via != gencode.GPGPUSim && isJITError
 	case v.Status == verdict.Unsure && !v.Passes:
 		return slices.Contains([]gencode.Code{gencode.NoKernelImage, gencode.SymbolNotFound, invalidFunction}, known.code)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/gogpu/gogpu/gencode"
 	"github.com/gogpu/gogpu/internal/cudaerr"
+	"github.com/gogpu/gogpu/internal/lists"
 	"github.com/gogpu/gogpu/internal/problem"
 	"github.com/gogpu/gogpu/internal/text"
 )
@@ -46,11 +47,9 @@ var (
 )
 
 func collectErrors(entries iter.Seq[cudaerr.Entry], haveCodes bool) []knownError {
-	var all []knownError
-	for e := range entries {
-		all = append(all, knownError{e.Code, haveCodes, e.RuntimeName, e.DriverName, fault(e.Fault), e.Texts, e.Meaning, e.Fix})
-	}
-	return all
+	return lists.Map(slices.Collect(entries), func(e cudaerr.Entry) knownError {
+		return knownError{e.Code, haveCodes, e.RuntimeName, e.DriverName, fault(e.Fault), e.Texts, e.Meaning, e.Fix}
+	})
 }
 
 // errorByCode describes even a code that the table lacks, as undocumented.
@@ -153,7 +152,8 @@ func byName(query string) (knownError, bool) {
 	return knownError{}, false
 }
 
-// byOtherMessage looks among the messages that come with one of CUDA's errors and say more than it, or among the rest.
+// byOtherMessage looks among the messages of tools and libraries. comesWithError chooses those that
+// are printed beside one of CUDA's errors and say more than it does; otherwise it looks among the rest.
 func byOtherMessage(query string, comesWithError bool) (knownError, bool) {
 	query = strings.ToLower(query)
 	isInQuery := func(text string) bool {

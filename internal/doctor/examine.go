@@ -4,6 +4,7 @@
 package doctor
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -14,6 +15,7 @@ import (
 	"github.com/gogpu/gogpu/internal/config"
 	"github.com/gogpu/gogpu/internal/fleet"
 	"github.com/gogpu/gogpu/internal/judge"
+	"github.com/gogpu/gogpu/internal/lists"
 	"github.com/gogpu/gogpu/toolchain"
 )
 
@@ -45,18 +47,11 @@ func checkConfig(f *fleet.Fleet) Finding {
 	if err := f.RequireTargets(); err != nil {
 		return configCheck.failed(levelWarning, err, "declare a [[target]]")
 	}
-	var targets []string
-	for _, target := range f.Targets() {
-		targets = append(targets, target.String())
-	}
-	origin := f.Config.Path
-	if origin == "" {
-		origin = "none found"
-	}
+	origin := cmp.Or(f.Config.Path, "none found")
 	if f.Override() != "" {
 		origin += ", overridden by " + f.Override()
 	}
-	return configCheck.ok(origin + "; builds are for " + strings.Join(targets, ", "))
+	return configCheck.ok(origin + "; builds are for " + strings.Join(lists.Map(f.Targets(), gencode.Target.String), ", "))
 }
 
 func checkToolkit(ctx context.Context, f *fleet.Fleet) Report {
@@ -105,10 +100,7 @@ func checkAgainstFleet(toolkit *toolchain.Toolkit, f *fleet.Fleet) Report {
 	if err != nil {
 		return Report{fleetCheck.failed(levelError, err, fix)}
 	}
-	var report Report
-	for _, warning := range plan.Warnings {
-		report = append(report, fleetCheck.found(levelWarning, warning, fix))
-	}
+	report := lists.Map(plan.Warnings, func(warning string) Finding { return fleetCheck.found(levelWarning, warning, fix) })
 	if toolkit.Version.Major > judge.LastSimulatedRuntime && slices.ContainsFunc(f.Targets(), func(t gencode.Target) bool { return t.Via == gencode.GPGPUSim }) {
 		report = append(report, fleetCheck.found(levelWarning,
 			fmt.Sprintf("GPGPU-Sim 4.0 stands in for the runtime of CUDA %d or older only, and this is CUDA %s", judge.LastSimulatedRuntime, toolkit.Version),

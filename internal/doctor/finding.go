@@ -42,9 +42,7 @@ func (f Finding) causing(codes ...gencode.Code) Finding {
 // A topic names the subject of findings.
 type topic string
 
-func (c topic) ok(message string) Finding {
-	return Finding{Check: string(c), Level: levelOK, Message: message}
-}
+func (c topic) ok(message string) Finding { return c.found(levelOK, message, "") }
 
 func (c topic) found(level level, message, fix string) Finding {
 	return Finding{Check: string(c), Level: level, Message: message, Fix: fix}

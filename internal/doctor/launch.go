@@ -39,7 +39,8 @@ func (e knownError) launchQuestion() launch.Question {
 	}
 }
 
-// isLibraryAbort tells a message that a kernel prints when it gives up. It may then trap, assert or just return.
+// isLibraryAbort reports whether the error is a message that a library's kernel prints when it has no
+// code for the GPU. The kernel may then trap, assert or just return.
 func (e knownError) isLibraryAbort() bool { return !e.hasCode && e.code == launchFailure }
 
 // A suspect is a kernel that can give the error on one target. The file does not show which launch failed.
@@ -122,13 +123,6 @@ func registersOf(fit launch.Fit, _ knownError, target gencode.Target) (suspect, 
 	}
 }
 
-func boundOf(fit launch.Fit, limits gencode.Limits) (suspect, bool) {
-	if fit.Bound == 0 || fit.Bound >= limits.Threads {
-		return suspect{}, false
-	}
-	return suspected(boundedByChoice, "has a launch bound of %d threads in the %s image", fit.Bound, fit.Image)
-}
-
 // comparedWith adds the largest block that another target allows, if that is more.
 func (s suspect) comparedWith(kernel launch.Kernel, column int, targets []gencode.Target) suspect {
 	best := column
@@ -146,8 +140,9 @@ func (s suspect) comparedWith(kernel launch.Kernel, column int, targets []gencod
 
 func requestsOf(fit launch.Fit, known knownError, target gencode.Target) (suspect, bool) {
 	limits, _ := target.Arch.Capability.Limits()
-	bound, isBounded := boundOf(fit, limits)
-	isBounded = isBounded && known.hasCode // the other messages are about shared memory alone
+	// A launch bound can explain error 1 itself. The libraries' messages are about shared memory alone.
+	isBounded := known.hasCode && fit.Bound != 0 && fit.Bound < limits.Threads
+	bound := suspect{Reason: fmt.Sprintf("has a launch bound of %d threads in the %s image", fit.Bound, fit.Image), suspicion: boundedByChoice}
 	s := suspect{Reason: "takes dynamic shared memory", suspicion: takesShared}
 	switch room := fmt.Sprintf("at most %d bytes of dynamic shared memory, or %d unless it opts in", fit.DynamicShared, max(limits.Shared-fit.StaticShared, 0)); {
 	case fit.Traits == 0:

@@ -33,16 +33,12 @@ func checkLaunchers(c *config.Config, dir string) Report {
 		}
 	}
 	trees := buildTreesNear(dir)
-	moved := func(tree buildtree.Tree) bool {
-		entry, _ := tree.Entry(movedLauncher)
-		return entry.Value != ""
-	}
+	moved := func(tree buildtree.Tree) bool { return tree.Value(movedLauncher) != "" }
 	if name := compileCacheIn(os.Getenv(launcherVariable)); name != "" && !slices.ContainsFunc(trees, moved) {
 		report = append(report, outsideCache(name, "the environment", "unset "+launcherVariable))
 	}
 	for _, tree := range trees {
-		entry, _ := tree.Entry(launcherVariable)
-		if name := compileCacheIn(entry.Value); name != "" && !moved(tree) {
+		if name := compileCacheIn(tree.Value(launcherVariable)); name != "" && !moved(tree) {
 			report = append(report, outsideCache(name, filepath.Join(tree.Dir, "CMakeCache.txt"), "run cmake -U"+launcherVariable+" there"))
 		}
 	}

@@ -106,6 +106,7 @@ func (h host) checkWSL() Report {
 	}
 	missing := errors.Is(h.libraryErr, load.ErrNoLibrary)
 	provided := h.has(wslLibraries + "/" + libcuda.CUDA)
+	failsToStart := h.libraryErr != nil || h.library.InitCode != 0
 	switch {
 	case missing && provided:
 		return Report{wslCheck.found(levelError, "WSL keeps the driver in "+wslLibraries+", which is not in the library path",
@@ -113,7 +114,7 @@ func (h host) checkWSL() Report {
 	case missing:
 		return Report{wslCheck.found(levelNote, "this is WSL, and Windows has put no NVIDIA driver into "+wslLibraries,
 			"install the driver in Windows, never inside WSL, and use WSL 2")}
-	case provided && (h.libraryErr != nil || h.library.InitCode != 0) && !strings.HasPrefix(h.library.Path, "/usr/lib/wsl/"):
+	case provided && failsToStart && !strings.HasPrefix(h.library.Path, "/usr/lib/wsl/"):
 		return Report{wslCheck.found(levelError, h.library.Path+" hides the driver that WSL keeps in "+wslLibraries,
 			"remove the Linux driver packages from WSL, or put "+wslLibraries+" first in LD_LIBRARY_PATH").causing(stubLibrary, gencode.InsufficientDriver, gencode.NoDevice)}
 	}

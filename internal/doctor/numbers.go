@@ -61,7 +61,10 @@ func (r numberReader) ownLines(message string) []string {
 	quotes := regexp.MustCompile(`(?i)\bcuda (?:runtime |driver )?(?:error|failure|out of memory)\b`)
 	namesStatus := regexp.MustCompile(`[A-Z]_STATUS_[A-Z]|\bCUFFT_[A-Z]|\bNVRTC_ERROR|\bnccl(?:Invalid|System|Internal|Remote)`)
 	return slices.DeleteFunc(strings.Split(message, "\n"), func(line string) bool {
-		return r.libraryIn(line) != "" && (!quotes.MatchString(line) || namesStatus.MatchString(line))
+		if r.libraryIn(line) == "" {
+			return false
+		}
+		return !quotes.MatchString(line) || namesStatus.MatchString(line)
 	})
 }
 
@@ -76,7 +79,8 @@ func (r numberReader) codeIn(lines []string) string {
 		}
 		return ""
 	}
-	// Programs check every library with one macro that says "CUDA error". Only NCCL means it.
+	// Programs often check every library with one macro that prints "CUDA error", so on a line about
+	// a library the number is that library's status. Only NCCL passes CUDA's own codes on.
 	lines = slices.DeleteFunc(slices.Clone(lines), func(line string) bool {
 		library := r.libraryIn(line)
 		return library != "" && !strings.EqualFold(library, "nccl")

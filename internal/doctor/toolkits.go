@@ -6,7 +6,9 @@ import (
 	"io"
 	"strings"
 
+	"github.com/gogpu/gogpu/gencode"
 	"github.com/gogpu/gogpu/internal/fleet"
+	"github.com/gogpu/gogpu/internal/lists"
 	"github.com/gogpu/gogpu/internal/text"
 	"github.com/gogpu/gogpu/toolchain"
 )
@@ -65,9 +67,7 @@ func ListToolkits(f *fleet.Fleet) Toolkits {
 
 func (e *toolkitEntry) describe(toolkit *toolchain.Toolkit, f *fleet.Fleet) {
 	e.Version, e.Release, e.NVCC = toolkit.Version.String(), toolkit.Release, toolkit.NVCC
-	for _, arch := range toolkit.Archs {
-		e.Archs = append(e.Archs, arch.String())
-	}
+	e.Archs = lists.Map(toolkit.Archs, gencode.Arch.String)
 	for _, target := range f.Targets() {
 		arch := target.Under(toolkit.Version).Arch
 		lack := shortfall{Name: target.Name, Arch: arch.String(), label: target.String()}

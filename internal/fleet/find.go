@@ -39,8 +39,8 @@ func FindConfig(search Search) (*config.Config, error) {
 		search.Tree = func() (buildtree.Tree, bool) { return buildtree.FindTree(dir) }
 	}
 	if tree, ok := search.Tree(); ok {
-		if entry, _ := tree.Entry(config.PathVariable); entry.Value != "" && !strings.HasSuffix(entry.Value, "-NOTFOUND") {
-			return config.ReadNamed(fsutil.Resolve(tree.Source, entry.Value), config.PathVariable+" in the CMake cache of "+cmp.Or(tree.Dir, dir))
+		if path := tree.Value(config.PathVariable); path != "" && !strings.HasSuffix(path, "-NOTFOUND") {
+			return config.ReadNamed(fsutil.Resolve(tree.Source, path), config.PathVariable+" in the CMake cache of "+cmp.Or(tree.Dir, dir))
 		}
 		starts = []string{tree.Source, dir}
 	}

@@ -80,14 +80,20 @@ func assemble(c *config.Config, options Options, machine func() probe.Result) (*
 	}
 	if len(targets) == 0 && flags != (config.Platform{}) {
 		// The flags describe other machines that have this one's GPUs.
-		targets, f.Local = asDeclared(f.Local), nil
+		for _, target := range f.Local {
+			target.Local = false
+			targets = append(targets, config.Target{Target: target})
+		}
+		f.Local = nil
 	}
-	for _, target := range applyFlags(flags, c, targets) {
+	applyFlags(flags, c, targets)
+	for _, target := range targets {
 		if _, seen := f.origins[target.Target]; !seen {
 			f.Declared, f.origins[target.Target] = append(f.Declared, target.Target), target
 		}
 	}
-	if withLocal && len(f.Declared) > 0 && len(f.Local) == 0 && (f.override != "" || f.Machine().State == detect.DriverBroken) {
+	lacksLocal := withLocal && len(f.Declared) > 0 && len(f.Local) == 0
+	if lacksLocal && (f.override != "" || f.Machine().State == detect.DriverBroken) {
 		f.Warnings = append(f.Warnings, "this machine's GPUs are left out: "+whyNoGPU(f.Machine()))
 	}
 	return f, nil
@@ -101,15 +107,6 @@ func localTargets(c *config.Config, m probe.Result) []gencode.Target {
 		for _, declared := range c.TargetsWithCapability(targets[i]) {
 			targets[i].Arch.Variant = cmp.Or(targets[i].Arch.Variant, declared.Arch.Variant)
 		}
-	}
-	return targets
-}
-
-func asDeclared(local []gencode.Target) []config.Target {
-	var targets []config.Target
-	for _, target := range local {
-		target.Local = false
-		targets = append(targets, config.Target{Target: target})
 	}
 	return targets
 }

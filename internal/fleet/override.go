@@ -8,6 +8,7 @@ import (
 
 	"github.com/gogpu/gogpu/gencode"
 	"github.com/gogpu/gogpu/internal/config"
+	"github.com/gogpu/gogpu/internal/lists"
 	"github.com/gogpu/gogpu/internal/problem"
 )
 
@@ -63,14 +64,15 @@ func resolveWord(c *config.Config, word string, flags config.Platform) ([]config
 		return nil, err
 	}
 	// A simulator has no driver and runs any PTX, so it must not answer for a real GPU.
-	// Another model is a real one, and so is any GPU whose driver the user asks about.
+	// The word means a real GPU if it names another model, or if the user asks about a driver.
 	matches := slices.DeleteFunc(c.TargetsWithCapability(gpu), func(t config.Target) bool {
-		return t.Via == gencode.GPGPUSim && (namesDriver(flags) || gpu.Model != "" && t.Model != "" && gpu.Model != t.Model)
+		isOtherModel := gpu.Model != "" && t.Model != "" && gpu.Model != t.Model
+		return t.Via == gencode.GPGPUSim && (namesDriver(flags) || isOtherModel)
 	})
 	if len(matches) == 0 {
 		return []config.Target{{Target: c.Inherit(gpu), DriverAt: c.DriverAt()}}, nil
 	}
-	sameModel := slices.DeleteFunc(slices.Clone(matches), func(t config.Target) bool { return gpu.Model == "" || t.Model != gpu.Model })
+	sameModel := lists.Filter(matches, func(t config.Target) bool { return gpu.Model != "" && t.Model == gpu.Model })
 	if len(sameModel) > 0 {
 		matches = sameModel
 	}
@@ -86,8 +88,8 @@ func resolveWord(c *config.Config, word string, flags config.Platform) ([]config
 
 func namesDriver(p config.Platform) bool { return !p.Driver.IsZero() || !p.CUDA.IsZero() }
 
-// applyFlags changes the targets in place, and returns them.
-func applyFlags(p config.Platform, c *config.Config, targets []config.Target) []config.Target {
+// applyFlags changes the targets in place.
+func applyFlags(p config.Platform, c *config.Config, targets []config.Target) {
 	for i := range targets {
 		target := &targets[i]
 		target.OS, target.Via = cmp.Or(p.OS, target.OS), cmp.Or(p.Via, target.Via)
@@ -109,5 +111,4 @@ func applyFlags(p config.Platform, c *config.Config, targets []config.Target) []
 			targets[i].Target = targets[i].RaiseDriver().Numbered()
 		}
 	}
-	return targets
 }

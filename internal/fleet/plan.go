@@ -8,6 +8,7 @@ import (
 
 	"github.com/gogpu/gogpu/gencode"
 	"github.com/gogpu/gogpu/internal/config"
+	"github.com/gogpu/gogpu/internal/lists"
 	"github.com/gogpu/gogpu/internal/problem"
 )
 
@@ -36,10 +37,7 @@ func (f *Fleet) Plan(scope Scope, toolkit gencode.Toolkit, existing []gencode.Pa
 	if _, err := f.Plan(scope, toolkit, nil); err != nil {
 		return plan, err
 	}
-	var callers []string
-	for _, pair := range existing {
-		callers = append(callers, pair.Image(toolkit.Version).String())
-	}
+	callers := lists.Map(existing, func(pair gencode.Pair) string { return pair.Image(toolkit.Version).String() })
 	first := refusal.Unserved[0]
 	return gencode.Plan{}, problem.New("the architectures on the command line (%s) keep %s from being served", strings.Join(callers, ", "), first.Target).
 		Because("%s", first.Reason).

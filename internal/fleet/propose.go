@@ -9,6 +9,7 @@ import (
 
 	"github.com/gogpu/gogpu/gencode"
 	"github.com/gogpu/gogpu/internal/config"
+	"github.com/gogpu/gogpu/internal/lists"
 )
 
 // A ProposedRule is a [[rule]] for the user to paste.
@@ -43,12 +44,8 @@ func (f *Fleet) GlobFor(source string) string {
 func (r ProposedRule) Lines() []string {
 	lines := []string{"[[rule]]"}
 	add := func(key string, items []string) {
-		quoted := make([]string, len(items))
-		for i, item := range items {
-			quoted[i] = strconv.Quote(item)
-		}
 		if len(items) > 0 {
-			lines = append(lines, key+" = ["+strings.Join(quoted, ", ")+"]")
+			lines = append(lines, key+" = ["+strings.Join(lists.Map(items, strconv.Quote), ", ")+"]")
 		}
 	}
 	add("files", r.Files)

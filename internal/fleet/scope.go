@@ -7,6 +7,7 @@ import (
 	"github.com/gogpu/gogpu/gencode"
 	"github.com/gogpu/gogpu/internal/config"
 	"github.com/gogpu/gogpu/internal/kernels"
+	"github.com/gogpu/gogpu/internal/text"
 )
 
 // A Scope is the part of the fleet that some code is for, with its settings.
@@ -64,11 +65,9 @@ func (f *Fleet) underRule(rule *config.Rule, target gencode.Target) []gencode.Ta
 		}
 		variant := target
 		variant.Arch.Variant = cmp.Or(wanted.Arch.Variant, target.Arch.Variant)
-		if !slices.Contains(variants, variant) {
-			variants = append(variants, variant)
-		}
+		variants = append(variants, variant)
 	}
-	return variants
+	return text.Distinct(variants)
 }
 
 // Excuses reports whether the rules say that none of a module's kernels is

@@ -9,6 +9,7 @@ import (
 
 	"github.com/gogpu/gogpu/gencode"
 	"github.com/gogpu/gogpu/internal/config"
+	"github.com/gogpu/gogpu/internal/lists"
 	"github.com/gogpu/gogpu/toolchain"
 )
 
@@ -43,7 +44,8 @@ func (f *Fleet) BestRelease(releases []gencode.Release, suits func(gencode.Relea
 	}
 	// Local GPUs are best effort, where a fleet is declared.
 	for _, targets := range [][]gencode.Target{all, f.Targets(), f.Declared} {
-		if choice, ok := choose(releases, targets, suits); ok && (len(targets) > 0 || len(f.Local) == 0) {
+		ignoresEveryGPU := len(targets) == 0 && len(f.Local) > 0
+		if choice, ok := choose(releases, targets, suits); ok && !ignoresEveryGPU {
 			return choice, true
 		}
 	}
@@ -53,7 +55,7 @@ func (f *Fleet) BestRelease(releases []gencode.Release, suits func(gencode.Relea
 // choose picks the newest release that serves every target, with its own SASS if any does. It
 // takes an older one whose PTX the oldest driver reads only if that builds the same architectures.
 func choose(releases []gencode.Release, targets []gencode.Target, suits func(gencode.Release) bool) (gencode.Release, bool) {
-	serving := keep(releases, func(r gencode.Release) bool {
+	serving := lists.Filter(releases, func(r gencode.Release) bool {
 		toolkit := r.Toolkit()
 		return !slices.ContainsFunc(targets, func(t gencode.Target) bool { return toolkit.Check(t) != nil })
 	})
@@ -70,13 +72,9 @@ func choose(releases []gencode.Release, targets []gencode.Target, suits func(gen
 	return serving[len(serving)-1], true
 }
 
-func keep(releases []gencode.Release, wanted func(gencode.Release) bool) []gencode.Release {
-	return slices.DeleteFunc(slices.Clone(releases), func(r gencode.Release) bool { return !wanted(r) })
-}
-
 // prefer narrows the releases, unless none would be left.
 func prefer(releases []gencode.Release, wanted func(gencode.Release) bool) []gencode.Release {
-	if kept := keep(releases, wanted); len(kept) > 0 {
+	if kept := lists.Filter(releases, wanted); len(kept) > 0 {
 		return kept
 	}
 	return releases

@@ -5,11 +5,12 @@ import (
 	"testing"
 
 	"github.com/gogpu/gogpu/gencode"
+	"github.com/gogpu/gogpu/internal/lists"
 )
 
 func TestChoose(t *testing.T) {
 	// The releases are pinned, so that a new row in the tables changes nothing here.
-	releases := keep(gencode.Releases(), func(r gencode.Release) bool {
+	releases := lists.Filter(gencode.Releases(), func(r gencode.Release) bool {
 		return r.OnCondaForge && r.Version.Before(gencode.Version{Major: 13, Minor: 3})
 	})
 	for _, test := range []struct{ gpus, driver, want string }{

@@ -14,6 +14,7 @@ import (
 	"github.com/gogpu/gogpu/internal/config"
 	"github.com/gogpu/gogpu/internal/fleet"
 	"github.com/gogpu/gogpu/internal/fsutil"
+	"github.com/gogpu/gogpu/internal/lists"
 	"github.com/gogpu/gogpu/internal/problem"
 	"github.com/gogpu/gogpu/internal/templates"
 	"github.com/gogpu/gogpu/internal/text"
@@ -126,12 +127,12 @@ func (d *draft) addMentioned(mentioned []candidate) {
 	if len(mentioned) == 0 {
 		return
 	}
-	isKnown := len(d.Config().Targets) > 0
+	hasTargets := len(d.Config().Targets) > 0
 	toolkit, noToolkit := (&fleet.Fleet{Config: d.Config()}).ToolkitSearch().Find(context.Background())
 	for _, c := range mentioned {
 		switch {
-		case slices.ContainsFunc(d.Config().TargetsWithCapability(c.Target), c.isCoveredBy):
-		case isKnown && d.isSpoiledBy(c.Target):
+		case d.covers(c):
+		case hasTargets && d.isSpoiledBy(c.Target):
 			d.leaveOut(c, "no current toolkit serves it beside these GPUs and drivers")
 		case noToolkit == nil && toolkit.Dropped(c.Arch.Capability):
 			d.leaveOut(c, fmt.Sprintf("CUDA %s has dropped it", toolkit.Version))
@@ -163,7 +164,7 @@ func (d *draft) leaveOut(c candidate, why string) {
 }
 
 func (d *draft) addTarget(c candidate) {
-	if slices.ContainsFunc(d.Config().TargetsWithCapability(c.Target), c.isCoveredBy) {
+	if d.covers(c) {
 		return
 	}
 	if !d.driver.IsZero() {
@@ -175,11 +176,13 @@ func (d *draft) addTarget(c candidate) {
 	d.added = append(d.added, fmt.Sprintf("%s, from %s", c.Numbered(), c.origin))
 }
 
-func (c candidate) isCoveredBy(declared config.Target) bool {
-	if c.named && c.Model != "" {
-		return c.Model == declared.Model
-	}
-	return c.Arch.Variant == gencode.Plain || c.Arch.Variant == declared.Arch.Variant
+func (d *draft) covers(c candidate) bool {
+	return slices.ContainsFunc(d.Config().TargetsWithCapability(c.Target), func(declared config.Target) bool {
+		if c.named && c.Model != "" {
+			return c.Model == declared.Model
+		}
+		return c.Arch.Variant == gencode.Plain || c.Arch.Variant == declared.Arch.Variant
+	})
 }
 
 // addKernel passes over a proposal that overlaps an entry of the file, which the user may have narrowed.
@@ -201,11 +204,7 @@ func (d *draft) addKernel(kernel config.Kernel) {
 
 func namedTargets(arguments []string) ([]candidate, error) {
 	targets, err := config.ParseTargets(arguments)
-	var candidates []candidate
-	for _, target := range targets {
-		candidates = append(candidates, candidate{target, "the arguments of gogpu init", true})
-	}
-	return candidates, err
+	return lists.Map(targets, func(t gencode.Target) candidate { return candidate{t, "the arguments of gogpu init", true} }), err
 }
 
 func localTargets(machine detect.Machine) []candidate {

@@ -1,12 +1,13 @@
 package scaffold
 
 import (
+	"cmp"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/gogpu/gogpu/internal/fsutil"
+	"github.com/gogpu/gogpu/internal/lists"
 	"github.com/gogpu/gogpu/internal/templates"
 )
 
@@ -23,14 +24,11 @@ func (p project) helpers() []helper {
 		helpers = append(helpers, helper{"cmake/gogpu.cmake", templates.CMakeModule, "CMakeLists.txt",
 			"above project():\n  include(cmake/gogpu.cmake)"})
 	}
-	makefiles := []string{"GNUmakefile", "Makefile", "makefile"}
-	makefile := slices.IndexFunc(makefiles, p.has)
+	makefiles := lists.Filter([]string{"GNUmakefile", "Makefile", "makefile"}, p.has)
 	// Beside a CMake cache, the Makefile is CMake's own.
-	if p.Make || makefile >= 0 && !p.has("CMakeCache.txt") || p.has("gogpu.mk") {
-		buildFile := "Makefile"
-		if makefile >= 0 {
-			buildFile = makefiles[makefile]
-		}
+	usesMake := len(makefiles) > 0 && !p.has("CMakeCache.txt")
+	if p.Make || usesMake || p.has("gogpu.mk") {
+		buildFile := cmp.Or(cmp.Or(makefiles...), "Makefile")
 		helpers = append(helpers, helper{"gogpu.mk", templates.MakeSnippet, buildFile,
 			"as its last line, and compile with $(NVCC):\n  include gogpu.mk"})
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/gogpu/gogpu/internal/gobuild/glue"
 	"github.com/gogpu/gogpu/internal/gobuild/objcache"
 	"github.com/gogpu/gogpu/internal/gosource"
+	"github.com/gogpu/gogpu/internal/lists"
 	"github.com/gogpu/gogpu/internal/text"
 )
 
@@ -22,8 +23,8 @@ import (
 // Paths are relative to moduleDir.
 func proposeKernels(moduleDir string) ([]config.Kernel, error) {
 	tree := moduleTree{
-		root: moduleDir, cuda: map[string][]string{}, cgo: map[string][]string{}, callers: map[string][]caller{},
-		embedders: map[string]string{}, compiles: map[string]gosource.Compile{},
+		root: moduleDir, cuda: map[string][]string{}, texts: map[string]gosource.Source{}, cgo: map[string]bool{},
+		callers: map[string][]caller{}, embedders: map[string]string{}, compiles: map[string]gosource.Compile{},
 	}
 	if err := tree.read(); err != nil {
 		return nil, err
@@ -45,16 +46,14 @@ type use struct {
 }
 
 func (t *moduleTree) proposeFor(dir string) []config.Kernel {
-	texts := map[string]gosource.Source{}
 	groups := map[use][]string{}
 	var uses []use
 	var unclaimed []string
 	for _, source := range t.cuda[dir] {
-		texts[source] = gosource.ReadSource(filepath.Join(t.root, source))
-		if slices.Contains(t.included, source) || slices.Contains(texts[source].Functions(), "main") {
+		if slices.Contains(t.included, source) || slices.Contains(t.texts[source].Functions(), "main") {
 			continue
 		}
-		found, ok := t.useOf(source, texts[source])
+		found, ok := t.useOf(source)
 		if !ok {
 			unclaimed = append(unclaimed, source)
 			continue
@@ -70,16 +69,16 @@ func (t *moduleTree) proposeFor(dir string) []config.Kernel {
 			// The sources that Go calls usually call their neighbours.
 			groups[found], unclaimed = append(groups[found], unclaimed...), nil
 		}
-		kernels = append(kernels, t.table(dir, found, groups[found], texts))
+		kernels = append(kernels, t.table(dir, found, groups[found]))
 	}
 	return kernels
 }
 
-func (t *moduleTree) useOf(source string, code gosource.Source) (use, bool) {
-	dir := path.Dir(source)
+func (t *moduleTree) useOf(source string) (use, bool) {
+	dir, code := path.Dir(source), t.texts[source]
 	linked := use{pkg: dir, output: config.OutputLink, flags: strings.Join(t.generateFlags(source), "\n")}
-	if callers := t.callersOf(code); len(callers) > 0 {
-		if t.cgo[dir] == nil {
+	if callers := t.callersOf(source); len(callers) > 0 {
+		if !t.cgo[dir] {
 			linked.pkg = callers[0].dir
 		}
 		return linked, true
@@ -92,17 +91,18 @@ func (t *moduleTree) useOf(source string, code gosource.Source) (use, bool) {
 			return use{pkg: dir, output: output}, true
 		}
 	}
-	// Kernels that no host code launches are for Go to launch. No Go code can call them before their functions exist.
+	// Kernels that no host code launches are taken to be for Go to launch. The Go code cannot
+	// show that yet, since the functions that it would call have still to be generated.
 	_, hasGenerateLine := t.compiles[source]
-	isSpokenFor := t.cgo[dir] != nil || hasGenerateLine && len(t.launchers) == 0
+	isSpokenFor := t.cgo[dir] || hasGenerateLine && len(t.launchers) == 0
 	if code.Has("__global__") && !code.Has("<<<") && !isSpokenFor {
 		return use{pkg: t.launcherOf(dir), output: config.OutputGo}, true
 	}
-	return linked, t.cgo[dir] != nil && code.Has("<<<")
+	return linked, t.cgo[dir] && code.Has("<<<")
 }
 
-// launcherOf returns the package for the Go functions of a folder's kernels. That is the folder
-// itself, unless it holds no Go code and only one package could call them without importing it.
+// launcherOf returns the package for the Go functions of a folder's kernels. That is usually the folder
+// itself. But if the folder is no Go package, and exactly one package uses package cuda, they go into that one.
 func (t *moduleTree) launcherOf(dir string) string {
 	launchers := text.Distinct(t.launchers)
 	isPackage := slices.ContainsFunc(t.files, func(file string) bool { return path.Dir(file) == dir && path.Ext(file) == ".go" })
@@ -112,9 +112,9 @@ func (t *moduleTree) launcherOf(dir string) string {
 	return launchers[0]
 }
 
-func (t *moduleTree) callersOf(code gosource.Source) []caller {
+func (t *moduleTree) callersOf(source string) []caller {
 	var callers []caller
-	for _, function := range code.Functions() {
+	for _, function := range t.texts[source].Functions() {
 		callers = append(callers, t.callers[function]...)
 	}
 	return callers
@@ -140,10 +140,10 @@ func (t *moduleTree) generateFlags(source string) []string {
 }
 
 // tags returns the build constraints under which Go code calls the sources.
-func (t *moduleTree) tags(pkg string, sources []string, texts map[string]gosource.Source) []string {
+func (t *moduleTree) tags(pkg string, sources []string) []string {
 	var conditions []string
 	for _, source := range sources {
-		for _, caller := range t.callersOf(texts[source]) {
+		for _, caller := range t.callersOf(source) {
 			if caller.dir == pkg {
 				conditions = append(conditions, caller.condition)
 			}
@@ -162,10 +162,10 @@ func (t *moduleTree) tags(pkg string, sources []string, texts map[string]gosourc
 	return nil
 }
 
-func (t *moduleTree) table(dir string, found use, sources []string, texts map[string]gosource.Source) config.Kernel {
+func (t *moduleTree) table(dir string, found use, sources []string) config.Kernel {
 	kernel := config.Kernel{Output: found.output}
 	if found.output == config.OutputLink {
-		kernel.Tags = t.tags(found.pkg, sources, texts)
+		kernel.Tags = t.tags(found.pkg, sources)
 	}
 	if found.pkg != dir {
 		kernel.Package = found.pkg
@@ -173,8 +173,8 @@ func (t *moduleTree) table(dir string, found use, sources []string, texts map[st
 	slices.Sort(sources)
 	for _, source := range sources {
 		kernel.Sources = append(kernel.Sources, gosource.EscapeGlob(source))
-		kernel.RDC = kernel.RDC || texts[source].Has("extern __device__")
-		for _, include := range objcache.Includes([]byte(texts[source])) {
+		kernel.RDC = kernel.RDC || t.texts[source].Has("extern __device__")
+		for _, include := range objcache.Includes([]byte(t.texts[source])) {
 			if lib := libraryOf(include); lib != "" && found.output == config.OutputLink {
 				kernel.Libs = append(kernel.Libs, lib)
 			} else if folder, ok := t.includeDir(dir, include); ok {
@@ -187,7 +187,7 @@ func (t *moduleTree) table(dir string, found use, sources []string, texts map[st
 	}
 	kernel.Libs, kernel.Flags.Value = text.Distinct(kernel.Libs), text.Distinct(kernel.Flags.Value)
 	own := strings.FieldsFunc(found.flags, func(r rune) bool { return r == '\n' })
-	kernel.Flags.Value = slices.Concat(own, slices.DeleteFunc(kernel.Flags.Value, func(flag string) bool { return slices.Contains(own, flag) }))
+	kernel.Flags.Value = slices.Concat(own, lists.Without(kernel.Flags.Value, own))
 	return kernel
 }
 

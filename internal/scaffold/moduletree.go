@@ -22,7 +22,8 @@ type moduleTree struct {
 	files     []string
 	cuda      map[string][]string         // folder: its .cu files
 	included  []string                    // .cu files that are part of another
-	cgo       map[string][]string         // folder: the build constraints of its cgo files
+	texts     map[string]gosource.Source  // .cu file: its text
+	cgo       map[string]bool             // folders that have cgo files
 	callers   map[string][]caller         // C function: the files that call it
 	embedders map[string]string           // PTX or fatbin file name: the folder that names it
 	launchers []string                    // folders that import package cuda
@@ -43,7 +44,8 @@ func (t *moduleTree) read() error {
 		switch path.Ext(name) {
 		case ".cu":
 			t.cuda[dir] = append(t.cuda[dir], name)
-			for _, include := range objcache.Includes([]byte(gosource.ReadSource(file))) {
+			t.texts[name] = gosource.ReadSource(file)
+			for _, include := range objcache.Includes([]byte(t.texts[name])) {
 				t.included = append(t.included, path.Join(dir, include))
 			}
 		case ".go":
@@ -66,7 +68,7 @@ func (t *moduleTree) readGo(file, dir string, call, image *regexp.Regexp) {
 		t.embedders[string(match)] = dir
 	}
 	if strings.Contains(string(content), `import "C"`) {
-		t.cgo[dir] = append(t.cgo[dir], condition)
+		t.cgo[dir] = true
 	}
 	if strings.Contains(string(content), `"`+binding.RuntimePackage+`"`) {
 		t.launchers = append(t.launchers, dir)

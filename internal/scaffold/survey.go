@@ -28,12 +28,8 @@ func survey(root string) []candidate {
 	var found []candidate
 	finder := newArchFinder()
 	for _, name := range buildFiles(root) {
-		content, err := os.ReadFile(filepath.Join(root, name))
-		if err != nil {
-			continue
-		}
-		for _, m := range finder.find(name, charset.Decode(content)) {
-			found = append(found, candidate{Target: gencode.Target{Arch: m.arch}, origin: fmt.Sprintf("%s in %s:%d", m.setting, name, m.line)})
+		if content, err := os.ReadFile(filepath.Join(root, name)); err == nil {
+			found = append(found, finder.find(name, charset.Decode(content))...)
 		}
 	}
 	slices.SortStableFunc(found, func(a, b candidate) int { return a.Arch.Compare(b.Arch) })
@@ -45,9 +41,10 @@ func buildFiles(root string) []string {
 	var names []string
 	// A folder that cannot be read only makes the survey smaller.
 	_ = fs.WalkDir(os.DirFS(root), ".", func(name string, entry fs.DirEntry, err error) error {
+		isTooDeep := strings.Count(name, "/") >= maxDepth
 		switch {
 		case err != nil || name == ".":
-		case entry.IsDir() && (strings.Count(name, "/") >= maxDepth || isForeign(filepath.Join(root, name))):
+		case entry.IsDir() && (isTooDeep || isForeign(filepath.Join(root, name))):
 			return fs.SkipDir
 		case entry.Type().IsRegular() && isBuildFile(entry.Name()):
 			if info, err := entry.Info(); err == nil && info.Size() <= maxFileSize {
@@ -64,7 +61,8 @@ func buildFiles(root string) []string {
 func isForeign(dir string) bool {
 	name := strings.ToLower(filepath.Base(dir))
 	others := "vendor third_party third-party thirdparty 3rdparty external extern deps _deps node_modules site-packages testdata cmakefiles"
-	if strings.HasPrefix(name, ".") && name != ".github" || slices.Contains(strings.Fields(others), name) {
+	isHidden := strings.HasPrefix(name, ".") && name != ".github"
+	if isHidden || slices.Contains(strings.Fields(others), name) {
 		return true
 	}
 	return slices.ContainsFunc([]string{".git", "CMakeCache.txt", "meson-info", config.FileName}, project{dir: dir}.has)
@@ -80,13 +78,6 @@ func isBuildFile(name string) bool {
 		matches, _ := filepath.Match(pattern, name)
 		return matches
 	})
-}
-
-// A mention is an architecture in a build file.
-type mention struct {
-	arch    gencode.Arch
-	setting string // the variable or option
-	line    int
 }
 
 type archFinder struct{ comment, list, option, realArch, virtualArch *regexp.Regexp }
@@ -107,15 +98,17 @@ func newArchFinder() archFinder {
 	}
 }
 
-func (f archFinder) find(name, content string) []mention {
+// find returns the architectures in a build file, each with the variable or option that names it.
+func (f archFinder) find(name, content string) []candidate {
 	content = f.activeText(name, content)
-	var mentions []mention
+	var mentions []candidate
 	collect := func(pattern *regexp.Regexp, words func(string) []string) {
 		for _, at := range pattern.FindAllStringSubmatchIndex(content, -1) {
 			for _, word := range words(content[at[4]:at[5]]) {
 				archs, _ := detect.ParseArchList(word) // a word that is no architecture names none
 				for _, arch := range archs {
-					mentions = append(mentions, mention{arch, content[at[2]:at[3]], 1 + strings.Count(content[:at[0]], "\n")})
+					origin := fmt.Sprintf("%s in %s:%d", content[at[2]:at[3]], name, 1+strings.Count(content[:at[0]], "\n"))
+					mentions = append(mentions, candidate{Target: gencode.Target{Arch: arch}, origin: origin})
 				}
 			}
 		}

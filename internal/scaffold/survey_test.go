@@ -24,7 +24,7 @@ func TestArchitecturesInBuildFiles(t *testing.T) {
 	} {
 		var got []string
 		for _, m := range finder.find(test.name, test.content) {
-			got = append(got, m.arch.Number())
+			got = append(got, m.Arch.Number())
 		}
 		if strings.Join(got, " ") != test.want {
 			t.Errorf("%s\n got %q, want %q", test.content, got, test.want)
