@@ -69,15 +69,19 @@ func renumbered(code gencode.Code) (gencode.Code, bool) {
 	return today, ok
 }
 
+// buildStatusPattern matches the exit status that make or Ninja adds to a failed command's output.
+// It takes a line number or time stamp before that along, but no words: the output may be pasted as one line.
+const buildStatusPattern = `(?m)(?:^[^\pL\n]*)?(?:` +
+	`(?:\S+: +)?\*\*\* +(?:\[.*?\] +)?Error \d+|\S+: +\[.*?\] +Error \d+ \(ignored\)|FAILED: \[code=\d+\])`
+
 // recognise finds the error in a number, a name or a pasted message.
 func recognise(pasted string) (knownError, error) {
 	// A log may keep a terminal's colour codes, whose last letter would join the next word.
 	pasted = regexp.MustCompile(`\x1b\[[0-9;]*[mK]`).ReplaceAllString(pasted, "")
-	// make adds an exit status that is no CUDA error.
-	pasted = regexp.MustCompile(`(?m)^.*\*\*\* .*Error \d+.*$`).ReplaceAllString(pasted, "")
+	rest := regexp.MustCompile(buildStatusPattern).ReplaceAllString(pasted, "")
 	numbers := newNumberReader()
-	lines := numbers.ownLines(pasted)
-	query, own := oneLine(pasted), oneLine(lines...)
+	lines := numbers.ownLines(rest)
+	query, own := oneLine(rest), oneLine(lines...)
 
 	// The surest signs come first. Texts as short as "invalid argument" are those of
 	// other libraries too, and a number outweighs one as vague as "unknown error".
@@ -102,21 +106,33 @@ func recognise(pasted string) (knownError, error) {
 			return known, nil
 		}
 	}
-	fix := "give its number, its name (such as cudaErrorNoKernelImageForDevice), or the whole message"
+	return knownError{}, unrecognised(oneLine(pasted), numbers.libraryIn(query), rest != pasted)
+}
+
+// unrecognised says why a message gives no error. It may speak of another library, or have a build's exit status.
+func unrecognised(message, library string, hasBuildStatus bool) error {
+	const fix = "give its number, its name (such as cudaErrorNoKernelImageForDevice), or the whole message"
+	if message == "" {
+		return problem.New("an empty message is not a CUDA error").Fix("%s; before a pipe, add 2>&1", fix)
+	}
+	unknown := problem.New("%.200q is not a CUDA error that gogpu knows", message)
+	if library != "" {
+		unknown.Because("it speaks of %s, whose statuses are not CUDA's error codes", library)
+	}
+	if hasBuildStatus {
+		return unknown.Because("the number that make or Ninja prints is only the exit status of a command").
+			Fix("give the message of that command, which the build prints too")
+	}
 	var names []string
 	for _, known := range cudaErrors() {
 		names = append(names, known.runtimeName, known.driverName)
 	}
-	if len(query) > 4 && len(query) < 80 {
-		if near := text.Nearest(query, names); len(near) > 0 {
-			fix = "did you mean " + near[0] + "?"
+	if len(message) > 4 && len(message) < 80 {
+		if near := text.Nearest(message, names); len(near) > 0 {
+			return unknown.Fix("did you mean %s?", near[0])
 		}
 	}
-	unknown := problem.New("%.200q is not a CUDA error that gogpu knows", query)
-	if library := numbers.libraryIn(query); library != "" {
-		unknown.Because("it speaks of %s, whose statuses are not CUDA's error codes", library)
-	}
-	return knownError{}, unknown.Fix("%s", fix)
+	return unknown.Fix(fix)
 }
 
 func byBareNumber(query string) (knownError, bool) {

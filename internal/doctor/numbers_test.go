@@ -1,6 +1,7 @@
 package doctor
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/gogpu/gogpu/gencode"
@@ -56,10 +57,26 @@ func TestOnlyCUDAsOwnNumbersAreCodes(t *testing.T) {
 		"CUDA error\n  209 | launch(p);":                            none,
 		"CUDA error\n209:  launch(p);":                              none,
 		"CUDA error\n209 at main.cu":                                209,
+		"make: [kernel.o] Error 1 (ignored)":                        none,
+		"FAILED: [code=1] CMakeFiles/a.dir/k.cu.o":                  none,
+		"#12 3.4 gmake[2]: *** [kernel.o] Error 2":                  none,
+		"CUDA error 209 make: *** [run] Error 1":                    209,
+		"*** CUDA Error 209":                                        209,
 		"sqlite error 5":                                            none,
 	} {
 		if known, err := recognise(message); known.code != want || (err != nil) != (want == none) {
 			t.Errorf("%q gives %d, %v; want %d", message, known.code, err, want)
+		}
+	}
+}
+
+func TestUnknownMessageIsQuotedAsGiven(t *testing.T) {
+	for message, want := range map[string]string{
+		"make: *** [x] Error 1": `"make: *** [x] Error 1" is not a CUDA error that gogpu knows` + "\n  the number that make",
+		" \n":                   "an empty message",
+	} {
+		if _, err := recognise(message); err == nil || !strings.HasPrefix(err.Error(), want) {
+			t.Errorf("%q gives %v, want %s", message, err, want)
 		}
 	}
 }
