@@ -250,3 +250,16 @@ func TestAllowsPartial(t *testing.T) {
 		}
 	}
 }
+
+func TestProposedGlobMatchesItsFile(t *testing.T) {
+	dir := t.TempDir()
+	for _, source := range []string{filepath.Join(dir, "gemm[fp8]", "a.cu"), filepath.Join(dir, "{old}.cu"), "/elsewhere/k[1].cu"} {
+		f := fleetOn(t, detect.Machine{}, configIn(t, dir, mixedFleet), Options{})
+		rule := f.ProposeRule(nil, []string{"T4"})
+		rule.Files = []string{f.GlobFor(source)}
+		f = fleetOn(t, detect.Machine{}, configIn(t, dir, mixedFleet+strings.Join(rule.Lines(), "\n")), Options{})
+		if f.ForSource(source).Rule == nil {
+			t.Errorf("%q does not match %s", rule.Files, source)
+		}
+	}
+}

@@ -34,10 +34,12 @@ func (f *Fleet) ProposeRule(current *config.Rule, targets []string) ProposedRule
 
 // GlobFor returns the pattern by which a rule names a source, given by its absolute path.
 func (f *Fleet) GlobFor(source string) string {
+	// These are the characters that gpu.toml lets a backslash escape.
+	escape := strings.NewReplacer("[", `\[`, "]", `\]`, "{", `\{`, "}", `\}`, "?", `\?`).Replace
 	if relative, err := filepath.Rel(f.Config.Dir(), source); f.Config.Path != "" && err == nil && filepath.IsLocal(relative) {
-		return filepath.ToSlash(relative)
+		return escape(filepath.ToSlash(relative))
 	}
-	return "**/" + filepath.Base(source)
+	return "**/" + escape(filepath.Base(source))
 }
 
 // Lines returns the rule as TOML.
