@@ -172,7 +172,8 @@ func fillCapabilities(gpus []GPU) {
 		}
 		// Jetson's NVML and CUDA agree on neither name nor UUID.
 		alone := len(gpus) == 1 && len(devices) == 1
-		same := func(device libcuda.Device) bool { return alone || gpu.UUID != "" && device.UUID == gpu.UUID }
+		hasUUID := gpu.UUID != ""
+		same := func(device libcuda.Device) bool { return alone || hasUUID && device.UUID == gpu.UUID }
 		if at := slices.IndexFunc(devices, same); at >= 0 {
 			gpu.Capability = devices[at].Capability
 		} else if known, err := gencode.LookupGPU(gpu.Name); err == nil {
