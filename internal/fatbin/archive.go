@@ -64,7 +64,7 @@ func isIndex(name string) bool {
 	return name == "/" || name == "/SYM64/" || strings.HasPrefix(name, "/<") || strings.HasPrefix(name, "__.SYMDEF")
 }
 
-// memberAt reads the header at offset. It takes in the table of long names as it passes.
+// memberAt reads the header at offset. If that member is the table of long names, it is kept for the later ones.
 func (a *archive) memberAt(offset uint64) (archiveMember, error) {
 	raw, err := a.read(offset, memberHeaderSize, "the header of an archive member")
 	if err != nil {
@@ -145,19 +145,15 @@ func (a *archive) checkIndex(index archiveMember) error {
 		return nil
 	}
 	const what = "the archive's index"
-	first, err := index.content.read(0, width, what)
-	if err != nil {
-		return err
-	}
-	count := decode(first)
+	d := decoderOf(index.content)
+	count := decode(d.header(0, width, what))
 	if stride != width {
 		count /= stride
 	}
-	table, err := index.content.table(width, count, stride, what)
-	for b := range records(table, int(stride)) {
+	for b := range records(d.table(width, count, stride, what), int(stride)) {
 		if offset := decode(b[stride-width:]); offset >= uint64(a.size) {
 			return a.errorf(a.size, "truncated: the archive ends here, and its index names a member at offset %d", offset)
 		}
 	}
-	return err
+	return d.err
 }

@@ -12,7 +12,7 @@ import (
 
 // A coffFile is a Windows object, or a PE image: a program or a DLL.
 type coffFile struct {
-	region
+	decoder
 	format   Format
 	machine  uint16
 	sections []coffSection
@@ -43,18 +43,10 @@ func isBigObject(head []byte) bool {
 }
 
 func parseCOFF(content region) (*coffFile, error) {
-	f := &coffFile{region: content, format: Object, symbolSize: coffSymbolSize}
-	tableAt, count, err := f.readHeader()
-	if err != nil {
-		return nil, err
-	}
-	table, err := f.table(tableAt, count, coffSectionSize, "the section table")
-	if err != nil {
-		return nil, err
-	}
-	if err := f.readNames(); err != nil {
-		return nil, err
-	}
+	f := &coffFile{decoder: decoderOf(content), format: Object, symbolSize: coffSymbolSize}
+	tableAt, count := f.readHeader()
+	table := f.table(tableAt, count, coffSectionSize, "the section table")
+	f.readNames()
 	for b := range records(table, coffSectionSize) {
 		s := coffSection{
 			name: f.sectionName(b[:coffNameSize]), address: uint64(le.Uint32(b[12:])), size: uint64(le.Uint32(b[16:])),
@@ -63,65 +55,48 @@ func parseCOFF(content region) (*coffFile, error) {
 		if s.offset == 0 { // uninitialised data
 			s.size = 0
 		}
-		if _, err := f.content(s); err != nil {
-			return nil, err
+		if f.content(s); f.err != nil { // it must lie within the file
+			break
 		}
 		if s.sizeInMemory = uint64(le.Uint32(b[8:])); f.format != Object && s.sizeInMemory != 0 {
 			s.size = min(s.size, s.sizeInMemory) // the rest is padding
 		}
 		f.sections = append(f.sections, s)
 	}
-	return f, nil
+	return f, f.err
 }
 
-func (f *coffFile) readHeader() (sectionsAt, sectionCount uint64, err error) {
-	head, err := f.head(sniffSize)
-	if err != nil {
-		return 0, 0, err
-	}
+func (f *coffFile) readHeader() (sectionsAt, sectionCount uint64) {
+	head := f.read(0, uint64(min(sniffSize, f.size)), "the header")
 	if isBigObject(head) {
-		header, err := f.read(0, bigObjectHeaderSize, "the COFF header")
-		if err != nil {
-			return 0, 0, err
-		}
+		header := f.header(0, bigObjectHeaderSize, "the COFF header")
 		f.symbolsAt, f.symbolCount, f.symbolSize = uint64(le.Uint32(header[48:])), uint64(le.Uint32(header[52:])), bigObjectSymbolSize
 		f.machine = le.Uint16(header[6:])
-		return bigObjectHeaderSize, uint64(le.Uint32(header[44:])), nil
+		return bigObjectHeaderSize, uint64(le.Uint32(header[44:]))
 	}
 	var offset uint64
 	if !isCOFFObject(head) {
-		if offset, err = f.findPEHeader(head); err != nil {
-			return 0, 0, err
-		}
-		f.format = Program
+		offset, f.format = f.findPEHeader(head), Program
 	}
-	header, err := f.read(offset, coffHeaderSize, "the COFF header")
-	if err != nil {
-		return 0, 0, err
-	}
+	header := f.header(offset, coffHeaderSize, "the COFF header")
 	f.symbolsAt, f.symbolCount = uint64(le.Uint32(header[8:])), uint64(le.Uint32(header[12:]))
 	f.machine = le.Uint16(header)
 	if f.format == Program && le.Uint16(header[18:])&pe.IMAGE_FILE_DLL != 0 {
 		f.format = SharedLibrary
 	}
-	f.optionalHeader, err = f.read(offset+coffHeaderSize, uint64(le.Uint16(header[16:])), "the PE header")
-	return offset + coffHeaderSize + uint64(len(f.optionalHeader)), uint64(le.Uint16(header[2:])), err
+	f.optionalHeader = f.read(offset+coffHeaderSize, uint64(le.Uint16(header[16:])), "the PE header")
+	return offset + coffHeaderSize + uint64(len(f.optionalHeader)), uint64(le.Uint16(header[2:]))
 }
 
 // readNames reads the table of long names, which follows the symbols.
-func (f *coffFile) readNames() error {
+func (f *coffFile) readNames() {
 	if f.symbolsAt == 0 || f.format != Object {
-		return nil
+		return
 	}
 	const what = "the table of names"
 	offset := f.symbolsAt + f.symbolCount*f.symbolSize
-	size, err := f.read(offset, 4, what)
-	if err != nil {
-		return err
-	}
-	names, err := f.read(offset, uint64(le.Uint32(size)), what)
-	f.names = stringTable(names)
-	return err
+	size := le.Uint32(f.header(offset, 4, what))
+	f.names = stringTable(f.read(offset, uint64(size), what))
 }
 
 func (f *coffFile) sectionName(field []byte) string {
@@ -152,7 +127,7 @@ func (f *coffFile) deviceSections() []deviceSection {
 	return sections
 }
 
-func (f *coffFile) content(s coffSection) (region, error) {
+func (f *coffFile) content(s coffSection) region {
 	return f.sub(s.offset, s.size, "section "+s.name)
 }
 
@@ -162,65 +137,47 @@ func (p *parser) readCOFF(content region, at place) (Format, error) {
 		return "", err
 	}
 	p.file.OS, p.file.Processor = gencode.Windows, cmp.Or(p.file.Processor, processorOfCOFF(f.machine))
-	p.file.symbolsOf = append(p.file.symbolsOf, func() ([]symbol, error) { return coffHostSymbols(content) })
-	first := len(p.file.Modules)
-	if err := p.readDeviceSections(host{region: content, coff: true, follow: f.followPointers}, f.deviceSections(), at); err != nil {
-		return "", err
-	}
-	p.addDataHost(content, at, first, nil)
+	h := p.beginHost(&f.decoder, f.followPointers, at)
+	h.host.coff = true
+	h.readDeviceSections(f.deviceSections())
+	h.excludeFromSearch(nil)
 	if f.format != Object && at.member == "" {
-		imports, err := f.imports()
-		if err != nil {
-			return "", err
-		}
-		for _, library := range imports {
+		for _, library := range f.imports() {
 			p.file.Needed = append(p.file.Needed, library.name)
 		}
 	}
-	return f.format, nil
+	return f.format, f.err
 }
 
 // followPointers takes the offsets of pointers, and returns the offsets that they point to.
-func (f *coffFile) followPointers(pointers []uint64) (targets []uint64, err error) {
+func (f *coffFile) followPointers(pointers []uint64) (targets []uint64) {
 	var bases map[uint64]uint64
-	if i := slices.IndexFunc(f.sections, func(s coffSection) bool { return strings.HasPrefix(s.name, wrapperSection[:coffNameSize]) }); i >= 0 {
-		if bases, err = f.relocationBases(f.sections[i]); err != nil {
-			return nil, err
-		}
+	if i := slices.IndexFunc(f.sections, func(s coffSection) bool { return strings.HasPrefix(s.name, WrapperSection[:coffNameSize]) }); i >= 0 {
+		bases = f.relocationBases(f.sections[i])
 	}
-	w := &window{region: f.region}
 	for _, pointer := range pointers {
-		value, err := w.peek(pointer, 8, "a wrapper")
-		if err != nil {
-			return nil, err
-		}
+		value := le.Uint64(f.peek(pointer, 8, "a wrapper"))
 		if base, ok := bases[pointer]; ok {
-			targets = append(targets, base+le.Uint64(value))
-		} else if target, ok := f.offsetOf(le.Uint64(value) - f.imageBase()); ok && f.format != Object {
+			targets = append(targets, base+value)
+		} else if target, ok := f.offsetOf(value - f.imageBase()); ok && f.format != Object {
 			targets = append(targets, target)
 		}
 	}
-	return targets, nil
+	return targets
 }
 
 // relocationBases maps the offset of each pointer in a section of an object to
 // the offset of the symbol that it counts from.
-func (f *coffFile) relocationBases(s coffSection) (map[uint64]uint64, error) {
-	relocations, err := f.table(s.relocationsAt, s.relocationCount, coffRelocationSize, "the relocations of section "+s.name)
-	if err != nil {
-		return nil, err
-	}
+func (f *coffFile) relocationBases(s coffSection) map[uint64]uint64 {
+	relocations := f.table(s.relocationsAt, s.relocationCount, coffRelocationSize, "the relocations of section "+s.name)
 	bases := map[uint64]uint64{}
 	for b := range records(relocations, coffRelocationSize) {
-		record, err := f.read(f.symbolsAt+uint64(le.Uint32(b[4:]))*f.symbolSize, f.symbolSize, "a symbol")
-		if err != nil {
-			return nil, err
-		}
+		record := f.header(f.symbolsAt+uint64(le.Uint32(b[4:]))*f.symbolSize, f.symbolSize, "a symbol")
 		if number := f.symbolSection(record); number > 0 && number <= uint64(len(f.sections)) {
 			bases[s.offset+uint64(le.Uint32(b))] = f.sections[number-1].offset + uint64(le.Uint32(record[8:]))
 		}
 	}
-	return bases, nil
+	return bases
 }
 
 // symbolSection returns the number of a symbol's section, from 1, or 0 if it is undefined.
@@ -231,16 +188,11 @@ func (f *coffFile) symbolSection(record []byte) uint64 {
 	return uint64(le.Uint16(record[12:]))
 }
 
-func coffHostSymbols(content region) ([]symbol, error) {
-	f, err := parseCOFF(content)
-	if err != nil {
-		return nil, err
-	}
+func (f *coffFile) globalSymbols() (symbols []symbol) {
 	if f.format != Object {
 		return f.imageSymbols()
 	}
-	table, err := f.table(f.symbolsAt, f.symbolCount, f.symbolSize, "the symbol table")
-	var symbols []symbol
+	table := f.table(f.symbolsAt, f.symbolCount, f.symbolSize, "the symbol table")
 	var auxiliary byte // records that continue the one before
 	for b := range records(table, int(f.symbolSize)) {
 		if auxiliary > 0 {
@@ -256,5 +208,5 @@ func coffHostSymbols(content region) ([]symbol, error) {
 		}
 		symbols = append(symbols, symbol{name: name, defined: f.symbolSection(b) != 0})
 	}
-	return symbols, err
+	return symbols
 }

@@ -13,12 +13,10 @@ const commentSection = ".comment"
 
 // Comments returns those strings. A file that is not ELF, or is damaged, has none.
 func (h *Host) Comments() []string {
-	f, err := parseELF(h.content)
-	if err != nil {
-		return nil
-	}
-	comments, _ := f.data(f.named(commentSection))
-	return strings.Split(string(comments), "\x00")
+	comments, _ := examine(h.content, parseELF, func(f *elfFile) []string {
+		return strings.Split(string(f.data(f.named(commentSection))), "\x00")
+	})
+	return comments
 }
 
 // WithComments returns an ELF object with more comments, or nil if the content is

@@ -110,7 +110,7 @@ func (g *callGraph[F]) bodyOf(function F, depth int) Body {
 	if g.known == nil {
 		g.known = map[F]Body{}
 	}
-	g.known[function] = Works // which is what recursion counts as
+	g.known[function] = Works // a function that is reached again from itself counts as working
 	body, callees := g.own(function)
 	for _, callee := range callees {
 		if body&Works == 0 {

@@ -18,39 +18,31 @@ func parseCubin(content region) (deviceCode, error) {
 		return deviceCode{}, f.errorf(0, "damaged: a cubin should begin here, and this is ELF for %s with %d sections", f.machine, len(f.sections))
 	}
 	code := deviceCode{relocatable: f.kind == elf.ET_REL, empty: !slices.ContainsFunc(f.sections, holdsCodeOrData)}
-	if code.image, err = cubinImage(f); err != nil {
-		return deviceCode{}, err
+	code.image = cubinImage(f)
+	checkTables(f)
+	if code.Virtual = virtualArchitecture(f); f.err != nil {
+		return deviceCode{}, f.err
 	}
-	if err := checkTables(f); err != nil {
-		return deviceCode{}, err
-	}
-	if code.Virtual, err = virtualArchitecture(f); err != nil {
-		return deviceCode{}, err
-	}
-	return code, code.readSymbols(f)
+	code.readSymbols(newSASSReader(f, code.image.Arch.Capability))
+	return code, f.err
 }
 
 // checkTables finds a cubin whose end was zeroed, as by an interrupted copy. The tables come last.
-func checkTables(f *elfFile) error {
+func checkTables(f *elfFile) {
 	if slices.ContainsFunc(f.sections[1:], func(s elfSection) bool { return s.kind == elf.SHT_NULL }) ||
 		slices.ContainsFunc(f.segments, func(s elfSegment) bool { return s.kind == elf.PT_NULL }) {
-		return f.errorf(f.size, "damaged: the tables at the end of the cubin are zeroed")
+		f.fail(f.size, "damaged: the tables at the end of the cubin are zeroed")
 	}
-	return nil
 }
 
-func (code *deviceCode) readSymbols(f *elfFile) error {
-	symbols, err := f.symbols(elf.SHT_SYMTAB)
-	if err != nil {
-		return err
-	}
-	parameters, err := cubinParameters(f)
-	if err != nil {
-		return err
-	}
-	reader := &sassReader{elfFile: f, capability: code.image.Arch.Capability, symbols: symbols, window: window{region: f.region}}
-	graph := callGraph[uint32]{own: reader.own}
-	for i, s := range symbols {
+func (s elfSymbol) isKernel() bool {
+	return elf.ST_TYPE(s.info) == elf.STT_FUNC && s.other&symbolIsKernel != 0
+}
+
+func (code *deviceCode) readSymbols(r *sassReader) {
+	parameters := cubinParameters(r.elfFile)
+	graph := callGraph[uint32]{own: r.own}
+	for i, s := range r.symbols {
 		kind := elf.ST_TYPE(s.info)
 		defined := s.section != elf.SHN_UNDEF
 		// Textures and surfaces have types of their own, and no section.
@@ -59,40 +51,39 @@ func (code *deviceCode) readSymbols(f *elfFile) error {
 		if isTexture || isCodeOrData {
 			code.empty = false
 		}
+		isVariable := kind == elf.STT_OBJECT || kind == symbolIsVariable
 		switch {
 		case !defined:
-		case kind == elf.STT_FUNC && s.other&symbolIsKernel != 0:
-			// The copy lets go of the table that the name is part of.
+		case s.isKernel():
+			// The name is copied so that it does not keep the whole table of names in memory.
 			code.Kernels = append(code.Kernels, Kernel{Name: strings.Clone(s.name), Body: graph.bodyOf(uint32(i), 0), Parameters: parameters[s.name]})
-		case (kind == elf.STT_OBJECT || kind == symbolIsVariable) && int(s.section) < len(f.sections) && holdsVariables(f.sections[s.section]):
+		case isVariable && int(s.section) < len(r.sections) && holdsVariables(r.sections[s.section]):
 			code.addVariable(s.name)
 		}
 	}
-	return reader.err
 }
 
 func holdsVariables(s elfSection) bool {
 	return s.name == ".nv.global" || s.name == ".nv.global.init" || s.name == ".nv.constant3"
 }
 
-func virtualArchitecture(f *elfFile) (gencode.Capability, error) {
+func virtualArchitecture(f *elfFile) gencode.Capability {
 	if f.abi <= oldCubinABI {
-		return gencode.Capability(f.flags >> 16 & 0xff), nil
+		return gencode.Capability(f.flags >> 16 & 0xff)
 	}
-	note, err := f.data(f.first(func(s elfSection) bool { return s.name == cudaNoteSection || s.name == oldCudaNoteSection }))
+	note := f.data(f.first(func(s elfSection) bool { return s.name == cudaNoteSection || s.name == oldCudaNoteSection }))
 	if len(note) < cudaNoteVirtual+2 {
-		return 0, err
+		return 0
 	}
-	return gencode.Capability(le.Uint16(note[cudaNoteVirtual:])), nil
+	return gencode.Capability(le.Uint16(note[cudaNoteVirtual:]))
 }
 
 func holdsCodeOrData(s elfSection) bool {
 	return s.flags&elf.SHF_ALLOC != 0 && s.size > 0 && !strings.Contains(s.name, reservedSharedSection)
 }
 
-func cubinImage(f *elfFile) (gencode.Image, error) {
+func cubinImage(f *elfFile) gencode.Image {
 	image := gencode.Image{Kind: gencode.SASS}
-	var err error
 	switch {
 	case f.abi <= oldCubinABI:
 		image.Arch.Capability, image.Toolkit = gencode.Capability(f.flags&0xff), releaseNumbered(f.version)
@@ -101,14 +92,14 @@ func cubinImage(f *elfFile) (gencode.Image, error) {
 		}
 	case f.abi == newCubinABI:
 		image.Arch.Capability = gencode.Capability(f.flags >> 8 & 0xff)
-		image.Arch.Variant, image.Toolkit, err = readCubinNotes(f)
+		image.Arch.Variant, image.Toolkit = readCubinNotes(f)
 	default:
-		return image, f.errorf(elf.EI_ABIVERSION, "the cubin has ABI version %d, which this gogpu does not know", f.abi)
+		f.fail(elf.EI_ABIVERSION, "the cubin has ABI version %d, which this gogpu does not know", f.abi)
 	}
-	if err == nil && image.Arch.Capability < 10 {
-		err = f.errorf(48, "damaged: the cubin states its architecture as %d", int(image.Arch.Capability))
+	if image.Arch.Capability < 10 {
+		f.fail(48, "damaged: the cubin states its architecture as %d", int(image.Arch.Capability))
 	}
-	return image, err
+	return image
 }
 
 // releaseNumbered reads 129 as CUDA 12.9. Other producers write ELF's own version, 1.
@@ -119,24 +110,15 @@ func releaseNumbered(number uint32) gencode.Version {
 	return gencode.Version{Major: int(number / 10), Minor: int(number % 10)}
 }
 
-func readCubinNotes(f *elfFile) (variant gencode.Variant, toolkit gencode.Version, err error) {
-	var tools, cuda, attributes []byte
-	if tools, err = f.data(f.named(toolNoteSection)); err != nil {
-		return variant, toolkit, err
-	}
-	if cuda, err = f.data(f.named(cudaNoteSection)); err != nil {
-		return variant, toolkit, err
-	}
-	if attributes, err = f.data(f.named(compatSection)); err != nil {
-		return variant, toolkit, err
-	}
+func readCubinNotes(f *elfFile) (variant gencode.Variant, toolkit gencode.Version) {
+	tools, cuda, attributes := f.data(f.named(toolNoteSection)), f.data(f.named(cudaNoteSection)), f.data(f.named(compatSection))
 	if len(cuda) >= cudaNoteToolkit+4 {
 		toolkit = releaseNumbered(le.Uint32(cuda[cudaNoteToolkit:]))
 	} else if release, err := gencode.ParseVersion(wordAfter(string(tools), ", release ")); err == nil {
 		toolkit = release
 	}
-	// Nothing but the compiler's arguments tells family code from plain code.
-	// Both run on the same GPUs.
+	// Only the compiler's arguments tell a cubin for sm_100f from one for sm_100.
+	// If they are missing no harm is done, since both run on the same GPUs.
 	arch := wordAfter(string(tools), "-arch ")
 	switch specific, _ := findAttribute(attributes, attributeSpecific); {
 	case specific != 0 || f.flags&newABISpecific != 0 || strings.HasSuffix(arch, string(gencode.Specific)):
@@ -144,7 +126,7 @@ func readCubinNotes(f *elfFile) (variant gencode.Variant, toolkit gencode.Versio
 	case strings.HasSuffix(arch, string(gencode.Family)):
 		variant = gencode.Family
 	}
-	return variant, toolkit, nil
+	return variant, toolkit
 }
 
 func wordAfter(text, marker string) string {

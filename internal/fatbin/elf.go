@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"debug/elf"
 	"fmt"
-	"iter"
-	"math/bits"
 	"slices"
 )
 
@@ -23,7 +21,7 @@ const (
 // not serve: it refuses cubins, whose e_version is a CUDA release, gives no
 // offset for a truncated file, and is not hardened against bad input.
 type elfFile struct {
-	region
+	decoder
 	kind     elf.Type
 	machine  elf.Machine
 	abi      uint8
@@ -61,48 +59,26 @@ func isELF64(head []byte) bool {
 }
 
 func parseELF(content region) (*elfFile, error) {
-	header, err := content.read(0, elfHeaderSize, "the ELF header")
-	if err != nil {
-		return nil, err
-	}
+	f := &elfFile{decoder: decoderOf(content)}
+	header := f.header(0, elfHeaderSize, "the ELF header")
 	if !isELF64(header) {
-		return nil, content.errorf(0, "damaged: %x does not begin a 64-bit ELF file", header[:6])
+		f.fail(0, "damaged: %x does not begin a 64-bit ELF file", header[:6])
 	}
-	f := &elfFile{
-		region: content, abi: header[elf.EI_ABIVERSION], kind: elf.Type(le.Uint16(header[16:])),
-		machine: elf.Machine(le.Uint16(header[18:])), version: le.Uint32(header[20:]), flags: le.Uint32(header[48:]),
-	}
-	if err := f.readSections(header); err != nil {
-		return nil, err
-	}
-	return f, f.readSegments(header)
+	f.kind, f.machine = elf.Type(le.Uint16(header[16:])), elf.Machine(le.Uint16(header[18:]))
+	f.abi, f.version, f.flags = header[elf.EI_ABIVERSION], le.Uint32(header[20:]), le.Uint32(header[48:])
+	f.readSections(header)
+	f.readSegments(header)
+	return f, f.err
 }
 
-// table reads count records.
-func (r region) table(offset, count, recordSize uint64, what string) ([]byte, error) {
-	overflow, size := bits.Mul64(count, recordSize)
-	if overflow != 0 {
-		return nil, r.errorf(int64(min(offset, uint64(r.size))), "damaged: %s states %d records", what, count)
-	}
-	return r.read(offset, size, what)
-}
-
-// records yields the whole records of a table.
-func records(table []byte, size int) iter.Seq[[]byte] {
-	return slices.Chunk(table[:len(table)-len(table)%size], size)
-}
-
-func (f *elfFile) readSections(header []byte) error {
+func (f *elfFile) readSections(header []byte) {
 	offset, count, namesIndex := le.Uint64(header[40:]), uint64(le.Uint16(header[60:])), uint32(le.Uint16(header[62:]))
 	if offset == 0 {
-		return nil
+		return
 	}
 	if count == 0 || namesIndex == uint32(elf.SHN_XINDEX) {
 		// Numbers too large for the header are in the first section.
-		first, err := f.read(offset, elfSectionSize, "the section table")
-		if err != nil {
-			return err
-		}
+		first := f.header(offset, elfSectionSize, "the section table")
 		if count == 0 {
 			count = le.Uint64(first[32:])
 		}
@@ -111,11 +87,11 @@ func (f *elfFile) readSections(header []byte) error {
 		}
 	}
 	if size := le.Uint16(header[58:]); count > 0 && size != elfSectionSize {
-		return f.errorf(58, "damaged: the ELF header states %d bytes for a section header", size)
+		f.fail(58, "damaged: the ELF header states %d bytes for a section header", size)
 	}
-	table, err := f.table(offset, count, elfSectionSize, "the section table")
-	if err != nil || count == 0 {
-		return err
+	table := f.table(offset, count, elfSectionSize, "the section table")
+	if len(table) == 0 {
+		return
 	}
 	f.sections = make([]elfSection, 0, count)
 	for b := range records(table, elfSectionSize) {
@@ -126,21 +102,17 @@ func (f *elfFile) readSections(header []byte) error {
 	}
 	// The first section stands for none. In Go programs, patchelf writes a new program header over it.
 	f.sections[0] = elfSection{}
-	names, err := f.strings(namesIndex)
-	if err != nil {
-		return err
-	}
-	for i := 1; i < len(f.sections); i++ {
+	names := f.strings(namesIndex)
+	for i := 1; i < len(f.sections) && f.err == nil; i++ {
+		s := &f.sections[i]
 		var ok bool
-		if f.sections[i].name, ok = names.at(uint64(le.Uint32(table[i*elfSectionSize:]))); !ok {
-			return f.errorf(int64(offset)+int64(i)*elfSectionSize, "damaged: the name of section %d lies outside the table of names", i)
+		if s.name, ok = names.at(uint64(le.Uint32(table[i*elfSectionSize:]))); !ok {
+			f.fail(int64(offset)+int64(i)*elfSectionSize, "damaged: the name of section %d lies outside the table of names", i)
 		}
-		if s := f.sections[i]; f.stores(s) && (s.offset > uint64(f.size) || s.size > uint64(f.size)-s.offset) {
-			_, err := f.content(s)
-			return err
+		if f.stores(*s) && !f.holds(s.offset, s.size) {
+			f.content(*s) // for its error
 		}
 	}
-	return nil
 }
 
 // stores reports whether a section has bytes in the file.
@@ -150,24 +122,23 @@ func (f *elfFile) stores(s elfSection) bool {
 	return s.kind != elf.SHT_NULL && s.kind != elf.SHT_NOBITS && s.size > 0 && !ownType
 }
 
-func (f *elfFile) readSegments(header []byte) error {
-	table, err := f.table(le.Uint64(header[32:]), uint64(le.Uint16(header[56:])), elfSegmentSize, "the program header table")
+func (f *elfFile) readSegments(header []byte) {
+	table := f.table(le.Uint64(header[32:]), uint64(le.Uint16(header[56:])), elfSegmentSize, "the program header table")
 	for b := range records(table, elfSegmentSize) {
 		f.segments = append(f.segments, elfSegment{
 			kind: elf.ProgType(le.Uint32(b)), flags: elf.ProgFlag(le.Uint32(b[4:])),
 			offset: le.Uint64(b[8:]), address: le.Uint64(b[16:]), size: le.Uint64(b[32:]), alignment: le.Uint64(b[48:]),
 		})
 	}
-	return err
 }
 
-func (f *elfFile) content(s elfSection) (region, error) {
+func (f *elfFile) content(s elfSection) region {
 	return f.sub(s.offset, s.size, "section "+s.name)
 }
 
-func (f *elfFile) data(s elfSection) ([]byte, error) {
+func (f *elfFile) data(s elfSection) []byte {
 	if !f.stores(s) {
-		return nil, nil
+		return nil
 	}
 	return f.read(s.offset, s.size, "section "+s.name)
 }
@@ -189,42 +160,42 @@ func (f *elfFile) first(wanted func(elfSection) bool) elfSection {
 	return elfSection{}
 }
 
-func (f *elfFile) stringSection(index uint32) (elfSection, error) {
+func (f *elfFile) stringSection(index uint32) elfSection {
 	if uint64(index) >= uint64(len(f.sections)) || f.sections[index].kind != elf.SHT_STRTAB {
-		return elfSection{}, f.errorf(0, "damaged: section %d of %d should be a table of names", index, len(f.sections))
+		f.fail(0, "damaged: section %d of %d should be a table of names", index, len(f.sections))
+		return elfSection{}
 	}
-	return f.sections[index], nil
+	return f.sections[index]
 }
 
-func (f *elfFile) strings(index uint32) (stringTable, error) {
-	section, err := f.stringSection(index)
-	if err != nil {
-		return "", err
-	}
-	names, err := f.read(section.offset, section.size, fmt.Sprintf("the table of names in section %d", index))
-	return stringTable(names), err
+func (f *elfFile) strings(index uint32) stringTable {
+	section := f.stringSection(index)
+	return stringTable(f.read(section.offset, section.size, fmt.Sprintf("the table of names in section %d", index)))
 }
 
 // symbols reads the symbol table of a type, if there is one.
-func (f *elfFile) symbols(kind elf.SectionType) ([]elfSymbol, error) {
+func (f *elfFile) symbols(kind elf.SectionType) []elfSymbol {
 	section := f.ofKind(kind)
-	table, err := f.data(section)
-	if err != nil || len(table) == 0 {
-		return nil, err
+	table := f.data(section)
+	if len(table) == 0 {
+		return nil
 	}
-	names, err := f.strings(section.link)
-	if err != nil {
-		return nil, err
-	}
+	names := f.strings(section.link)
 	symbols := make([]elfSymbol, 0, len(table)/elfSymbolSize)
 	for b := range records(table, elfSymbolSize) {
 		name, ok := names.at(uint64(le.Uint32(b)))
 		if !ok {
-			return nil, f.errorf(int64(section.offset)+int64(len(symbols))*elfSymbolSize, "damaged: the name of a symbol lies outside the table of names")
+			f.fail(int64(section.offset)+int64(len(symbols))*elfSymbolSize, "damaged: the name of a symbol lies outside the table of names")
+			return nil
 		}
 		symbols = append(symbols, elfSymbol{name: name, info: b[4], other: b[5], section: elf.SectionIndex(le.Uint16(b[6:])), value: le.Uint64(b[8:]), size: le.Uint64(b[16:])})
 	}
-	return symbols, nil
+	return symbols
+}
+
+// hasSectionOf is false for a symbol that is undefined, absolute or damaged.
+func (f *elfFile) hasSectionOf(s elfSymbol) bool {
+	return s.section != elf.SHN_UNDEF && s.section < elf.SHN_LORESERVE && int(s.section) < len(f.sections)
 }
 
 // offsetOf finds an address of a linked file in that file.

@@ -22,27 +22,20 @@ func parseHostELF(content region) (*hostELF, error) {
 	}
 	f := &hostELF{elfFile: parsed, lacksSections: len(parsed.sections) == 0}
 	if !f.lacksSections {
-		table, err := f.data(f.ofKind(elf.SHT_DYNAMIC))
-		f.decodeDynamic(table)
-		return f, err
+		f.decodeDynamic(f.data(f.ofKind(elf.SHT_DYNAMIC)))
+		return f, f.err
 	}
 	if len(f.segments) == 0 {
 		return nil, f.errorf(0, "damaged: the ELF file has neither sections nor segments")
 	}
 	for _, s := range f.segments {
-		segment, err := f.sub(s.offset, s.size, "a segment")
-		if err != nil {
-			return nil, err
-		}
+		f.sub(s.offset, s.size, "a segment") // it must lie within the file
 		if s.kind == elf.PT_DYNAMIC && f.dynamic == nil {
-			table, err := segment.bytes("the dynamic table")
-			if err != nil {
-				return nil, err
-			}
-			f.decodeDynamic(table)
+			f.decodeDynamic(f.read(s.offset, s.size, "the dynamic table"))
 		}
 	}
-	return f, f.rebuildSections()
+	f.rebuildSections()
+	return f, f.err
 }
 
 func (f *hostELF) decodeDynamic(table []byte) {
@@ -68,102 +61,86 @@ func (f *hostELF) tagOffset(tag elf.DynTag) (uint64, bool) {
 	return offset, ok && f.dynamic[tag] != nil
 }
 
-func (f *hostELF) rebuildSections() error {
+func (f *hostELF) rebuildSections() {
 	names, hasNames := f.tagOffset(elf.DT_STRTAB)
 	symbols, hasSymbols := f.tagOffset(elf.DT_SYMTAB)
 	if !hasNames || !hasSymbols {
-		return nil
+		return
 	}
-	count, err := f.symbolCount()
 	f.sections = []elfSection{
 		{name: ".dynstr", kind: elf.SHT_STRTAB, offset: names, size: f.tag(elf.DT_STRSZ)},
 		{name: ".dynamic", kind: elf.SHT_DYNAMIC},
-		{name: ".dynsym", kind: elf.SHT_DYNSYM, offset: symbols, size: count * elfSymbolSize},
+		{name: ".dynsym", kind: elf.SHT_DYNSYM, offset: symbols, size: f.symbolCount() * elfSymbolSize},
 	}
 	if offset, ok := f.tagOffset(elf.DT_RELA); ok {
 		f.sections = append(f.sections, elfSection{name: ".rela.dyn", kind: elf.SHT_RELA, flags: elf.SHF_ALLOC, offset: offset, size: f.tag(elf.DT_RELASZ)})
 	}
-	return err
 }
 
 // symbolCount takes the number of dynamic symbols from a hash table, since no tag states it.
-func (f *hostELF) symbolCount() (uint64, error) {
+func (f *hostELF) symbolCount() uint64 {
 	const what = "the symbol hash table"
 	if offset, ok := f.tagOffset(elf.DT_HASH); ok {
-		header, err := f.read(offset, 8, what)
-		if err != nil {
-			return 0, err
-		}
-		return uint64(le.Uint32(header[4:])), nil
+		return uint64(le.Uint32(f.header(offset, 8, what)[4:]))
 	}
 	offset, ok := f.tagOffset(elf.DT_GNU_HASH)
 	if !ok {
-		return 0, nil
+		return 0
 	}
-	header, err := f.read(offset, 16, what)
-	if err != nil {
-		return 0, err
-	}
+	header := f.header(offset, 16, what)
 	firstHashed := uint64(le.Uint32(header[4:]))
 	bucketsAt := offset + 16 + 8*uint64(le.Uint32(header[8:]))
-	buckets, err := f.table(bucketsAt, uint64(le.Uint32(header)), 4, what)
+	buckets := f.table(bucketsAt, uint64(le.Uint32(header)), 4, what)
 	var last uint64
 	for b := range records(buckets, 4) {
 		last = max(last, uint64(le.Uint32(b)))
 	}
-	if err != nil || last < firstHashed {
-		return firstHashed, err
+	if last < firstHashed {
+		return firstHashed
 	}
 	// The last chain ends at a hash whose lowest bit is set.
-	for w := (&window{region: f.region}); ; last++ {
-		hash, err := w.peek(bucketsAt+uint64(len(buckets))+4*(last-firstHashed), 4, what)
-		if err != nil || hash[0]&1 != 0 {
-			return last + 1, err
-		}
+	chainsAt := bucketsAt + uint64(len(buckets))
+	for f.err == nil && f.peek(chainsAt+4*(last-firstHashed), 4, what)[0]&1 == 0 {
+		last++
 	}
+	return last + 1
 }
 
-// libraries returns the libraries that the file needs, and the folders that it names for them.
-func (f *hostELF) libraries() (needed, searchPath []string, err error) {
-	if needed, err = f.dynamicStrings(elf.DT_NEEDED); err != nil {
-		return nil, nil, err
-	}
+// searchPath returns the folders that the file names for the libraries that it needs.
+func (f *hostELF) searchPath() (folders []string) {
 	tag := elf.DT_RUNPATH
 	if f.dynamic[tag] == nil {
 		tag = elf.DT_RPATH
 	}
-	lists, err := f.dynamicStrings(tag)
-	for _, list := range lists {
-		searchPath = append(searchPath, strings.Split(list, ":")...)
+	for _, list := range f.dynamicStrings(tag) {
+		folders = append(folders, strings.Split(list, ":")...)
 	}
-	return needed, searchPath, err
+	return folders
+}
+
+func (f *hostELF) soname() string {
+	if names := f.dynamicStrings(elf.DT_SONAME); len(names) > 0 && f.err == nil {
+		return names[0]
+	}
+	return ""
 }
 
 // maxLibraries keeps a damaged table of libraries from being followed for long.
 const maxLibraries = 4096
 
-func (f *hostELF) dynamicStrings(tag elf.DynTag) ([]string, error) {
+func (f *hostELF) dynamicStrings(tag elf.DynTag) (values []string) {
 	offsets := f.dynamic[tag]
 	if len(offsets) == 0 {
-		return nil, nil
+		return nil
 	}
-	section, err := f.stringSection(f.ofKind(elf.SHT_DYNAMIC).link)
-	if err != nil {
-		return nil, err
-	}
-	names, err := f.content(section)
-	if err != nil {
-		return nil, err
-	}
+	// The table also holds the name of every symbol, which can be megabytes, so it is not read whole.
+	names := f.content(f.stringSection(f.ofKind(elf.SHT_DYNAMIC).link))
 	if len(offsets) > maxLibraries {
-		return nil, names.errorf(0, "damaged: the dynamic table has %d entries of type %s", len(offsets), tag)
+		f.keep(names.errorf(0, "damaged: the dynamic table has %d entries of type %s", len(offsets), tag))
+		return nil
 	}
-	values := make([]string, len(offsets))
-	for i, offset := range offsets {
-		// The table also holds the name of every symbol, which can be megabytes.
-		if values[i], err = names.stringAt(offset); err != nil {
-			return nil, err
-		}
+	for _, offset := range offsets {
+		values = append(values, f.stringIn(names, offset))
 	}
-	return values, nil
+	return values
 }

@@ -20,11 +20,7 @@ func (p *parser) readELF(content region, at place) (Format, error) {
 	}
 	switch {
 	case elf.Machine(le.Uint16(head[18:])) == elf.EM_CUDA:
-		code, err := parseCubin(content)
-		if err != nil {
-			return "", err
-		}
-		return Cubin, p.addBare(content, at, code)
+		return Cubin, p.readBare(content, at, parseCubin)
 	case elf.Type(le.Uint16(head[16:])) == elf.ET_CORE:
 		return "", unknownFormat(content.path)
 	default:
@@ -60,40 +56,28 @@ func (p *parser) readHostELF(content region, at place) (Format, error) {
 		return "", err
 	}
 	p.file.OS, p.file.Processor = gencode.Linux, cmp.Or(p.file.Processor, processorOfELF(f.machine))
-	if f.mayHoldRuntime() {
-		p.file.runtimeHosts = append(p.file.runtimeHosts, content)
-	}
-	p.file.symbolsOf = append(p.file.symbolsOf, func() ([]symbol, error) { return elfHostSymbols(content) })
-	first := len(p.file.Modules)
+	h := p.beginHost(&f.decoder, f.followPointers, at)
 	if f.lacksSections {
-		err = p.searchSegments(f, at)
+		h.searchSegments(f.segments)
 	} else {
-		err = p.readDeviceSections(f.host(), f.deviceSections(), at)
+		h.readDeviceSections(f.deviceSections())
 	}
-	if err != nil {
-		return "", err
-	}
-	p.addDataHost(content, at, first, f.withoutData())
-	if err := p.readOtherSections(f, at); err != nil {
-		return "", err
-	}
+	h.host.mayHoldRuntime = f.mayHoldRuntime()
+	h.excludeFromSearch(f.withoutData())
+	h.readOtherSections(f)
 	if f.kind == elf.ET_REL {
-		return Object, nil
+		return Object, f.err
 	}
-	if at.member == "" {
-		p.file.HasRunpath = f.dynamic[elf.DT_RUNPATH] != nil
-		if p.file.Needed, p.file.SearchPath, err = f.libraries(); err != nil {
-			return "", err
-		}
-		// The dynamic linker loads a library whose own name is damaged.
-		if names, _ := f.dynamicStrings(elf.DT_SONAME); len(names) > 0 {
-			p.file.Soname = names[0]
-		}
+	if at.member != "" {
+		return f.linkedFormat(), f.err
 	}
-	return f.linkedFormat(), nil
+	p.file.Needed, p.file.SearchPath = f.dynamicStrings(elf.DT_NEEDED), f.searchPath()
+	p.file.HasRunpath = f.dynamic[elf.DT_RUNPATH] != nil
+	// The dynamic linker loads a library whose own name is damaged, so an error in that does not count.
+	err = f.err
+	p.file.Soname = f.soname()
+	return f.linkedFormat(), err
 }
-
-func (f *hostELF) host() host { return host{region: f.region, follow: f.followPointers} }
 
 func (f *hostELF) deviceSections() []deviceSection {
 	var sections []deviceSection
@@ -106,47 +90,38 @@ func (f *hostELF) deviceSections() []deviceSection {
 }
 
 // searchSegments adds the modules of a linked file without a section table.
-func (p *parser) searchSegments(f *hostELF, at place) error {
-	first := len(p.file.Modules)
-	if err := p.searchFatbins(f.region, at); err != nil {
-		return err
+func (h *hostReader) searchSegments(segments []elfSegment) {
+	if h.keep(h.parser.searchFatbins(h.region, h.at)); h.err != nil {
+		return
 	}
-	if err := markRelocatable(p.file.Modules[first:]); err != nil {
-		return err
-	}
+	h.keep(markRelocatable(h.modules()))
 	var data []deviceSection
-	for _, s := range f.segments {
+	for _, s := range segments {
 		if s.kind == elf.PT_LOAD && s.flags&elf.PF_W != 0 {
-			data = append(data, deviceSection{wrapperSection, s.offset, s.size})
+			data = append(data, deviceSection{WrapperSection, s.offset, s.size})
 		}
 	}
-	return p.readWrappers(f.host(), data, first, at)
+	h.readWrappers(data)
 }
 
 // followPointers takes the sorted offsets of pointers, and returns the offsets that they point to.
-func (f *hostELF) followPointers(pointers []uint64) ([]uint64, error) {
+func (f *hostELF) followPointers(pointers []uint64) []uint64 {
 	if f.kind == elf.ET_REL {
 		return f.followObjectPointers(pointers)
 	}
 	var targets, unfilled []uint64
-	w := &window{region: f.region}
 	for _, pointer := range pointers {
-		value, err := w.peek(pointer, 8, "a wrapper")
-		if err != nil {
-			return nil, err
-		}
-		if address := le.Uint64(value); address == 0 {
+		if address := le.Uint64(f.peek(pointer, 8, "a wrapper")); address == 0 {
 			unfilled = append(unfilled, pointer)
 		} else if target, ok := f.offsetOf(address); ok {
 			targets = append(targets, target)
 		}
 	}
 	if len(unfilled) == 0 {
-		return targets, nil
+		return targets
 	}
 	// Some linkers, such as lld, put the address in a relocation only.
-	table, err := f.data(f.named(".rela.dyn"))
-	for b := range records(table, elfRelocationSize) {
+	for b := range records(f.data(f.named(".rela.dyn")), elfRelocationSize) {
 		pointer, _ := f.offsetOf(le.Uint64(b))
 		if _, wanted := slices.BinarySearch(unfilled, pointer); wanted && elf.R_SYM64(le.Uint64(b[8:])) == 0 {
 			if target, ok := f.offsetOf(le.Uint64(b[16:])); ok {
@@ -154,28 +129,24 @@ func (f *hostELF) followPointers(pointers []uint64) ([]uint64, error) {
 			}
 		}
 	}
-	return targets, err
+	return targets
 }
 
-func (f *hostELF) followObjectPointers(pointers []uint64) ([]uint64, error) {
-	symbols, err := f.symbols(elf.SHT_SYMTAB)
-	if err != nil {
-		return nil, err
-	}
-	table, err := f.data(f.named(".rela" + wrapperSection))
-	wrappers := f.named(wrapperSection)
+func (f *hostELF) followObjectPointers(pointers []uint64) []uint64 {
+	symbols := f.symbols(elf.SHT_SYMTAB)
+	wrappers := f.named(WrapperSection)
 	var targets []uint64
-	for b := range records(table, elfRelocationSize) {
+	for b := range records(f.data(f.named(".rela"+WrapperSection)), elfRelocationSize) {
 		_, wanted := slices.BinarySearch(pointers, wrappers.offset+le.Uint64(b))
 		index := uint64(elf.R_SYM64(le.Uint64(b[8:])))
 		if !wanted || index >= uint64(len(symbols)) {
 			continue
 		}
-		if s := symbols[index]; s.section != elf.SHN_UNDEF && s.section < elf.SHN_LORESERVE && int(s.section) < len(f.sections) {
+		if s := symbols[index]; f.hasSectionOf(s) {
 			targets = append(targets, f.sections[s.section].offset+s.value+le.Uint64(b[16:]))
 		}
 	}
-	return targets, err
+	return targets
 }
 
 func (f *hostELF) linkedFormat() Format {
@@ -188,21 +159,15 @@ func (f *hostELF) linkedFormat() Format {
 	return SharedLibrary
 }
 
-func elfHostSymbols(content region) ([]symbol, error) {
-	f, err := parseHostELF(content)
-	if err != nil {
-		return nil, err
-	}
+func (f *hostELF) globalSymbols() (symbols []symbol) {
 	kind := elf.SHT_DYNSYM
 	if f.kind == elf.ET_REL {
 		kind = elf.SHT_SYMTAB
 	}
-	all, err := f.symbols(kind)
-	var symbols []symbol
-	for _, s := range all {
+	for _, s := range f.symbols(kind) {
 		if s.name != "" && elf.ST_BIND(s.info) != elf.STB_LOCAL {
 			symbols = append(symbols, symbol{name: s.name, defined: s.section != elf.SHN_UNDEF})
 		}
 	}
-	return symbols, err
+	return symbols
 }

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"debug/elf"
 	"slices"
-	"strings"
 
 	"github.com/gogpu/gogpu/gencode"
 )
@@ -15,15 +14,6 @@ import (
 // is found by its first bytes. A match counts only if what follows is a whole
 // fatbin, or a cubin or PTX with a kernel; code that reads or writes these
 // formats has the same bytes as constants.
-
-// A dataHost is a host file, or a member of an archive, that may hold device code as data.
-type dataHost struct {
-	content region
-	member  string
-
-	// excluded are the parts that hold no data, in order, with an empty one at the end.
-	excluded []span
-}
 
 // A span is a range of a host file.
 type span struct{ start, end uint64 }
@@ -49,19 +39,18 @@ func (f *hostELF) withoutData() []span {
 	return spans
 }
 
-// addDataHost notes a host file whose modules, from first on, have been read.
-func (p *parser) addDataHost(content region, at place, first int, excluded []span) {
-	for _, module := range p.file.Modules[first:] {
-		start := uint64(module.content.start - content.start)
-		excluded = append(excluded, span{start, start + uint64(module.Size())})
+// excludeFromSearch notes the parts of a host file that hold no plain data: the given ones, and its modules.
+func (h *hostReader) excludeFromSearch(excluded []span) {
+	for _, module := range h.modules() {
+		excluded = append(excluded, span{h.offsetOf(module), h.offsetOf(module) + uint64(module.Size())})
 	}
 	slices.SortFunc(excluded, func(a, b span) int { return cmp.Compare(a.start, b.start) })
-	excluded = append(excluded, span{uint64(content.size), uint64(content.size)})
-	p.file.dataHosts = append(p.file.dataHosts, dataHost{content, at.member, excluded})
+	excluded = append(excluded, span{uint64(h.size), uint64(h.size)})
+	h.host.excluded = excluded
 }
 
-// parts returns what is left to search.
-func (h dataHost) parts() []region {
+// dataParts returns the parts of the host file that are searched.
+func (h *Host) dataParts() []region {
 	const smallestImage = 48
 	var parts []region
 	var next uint64
@@ -77,13 +66,13 @@ func (h dataHost) parts() []region {
 }
 
 // Searched reports whether device code that the file holds as data is among its modules.
-func (f *File) Searched() bool { return len(f.dataHosts) == 0 }
+func (f *File) Searched() bool { return len(f.unsearched) == 0 }
 
 // WithDataIfQuick is [File.WithData], unless the file is large and has other device code.
 func (f *File) WithDataIfQuick() (*File, error) {
 	var size int64
-	for _, host := range f.dataHosts {
-		for _, part := range host.parts() {
+	for _, host := range f.unsearched {
+		for _, part := range host.dataParts() {
 			size += part.size
 		}
 	}
@@ -101,10 +90,10 @@ func (f *File) WithDataIfQuick() (*File, error) {
 // plain data among the modules. That reads most of it. The result is valid while f is open.
 func (f *File) WithData() (*File, error) {
 	whole := *f
-	whole.Modules, whole.dataHosts = slices.Clip(f.Modules), nil
+	whole.Modules, whole.unsearched = slices.Clip(f.Modules), nil
 	p := &parser{file: &whole}
-	for _, host := range f.dataHosts {
-		for _, part := range host.parts() {
+	for _, host := range f.unsearched {
+		for _, part := range host.dataParts() {
 			if err := p.searchData(part, place{member: host.member}); err != nil {
 				return nil, err
 			}
@@ -188,6 +177,6 @@ func ptxSize(data region) (uint64, error) {
 }
 
 func beginsStatement(token string) bool {
-	return strings.HasPrefix(token, ".") && slices.Contains([]string{"address_size", "target", "file", "loc", "section", "pragma", "alias",
-		"extern", "visible", "weak", "common", "entry", "func", "global", "const", "shared", "tex"}, token[1:]) || token == ";"
+	return slices.Contains([]string{";", ".address_size", ".target", ".file", ".loc", ".section", ".pragma", ".alias",
+		".extern", ".visible", ".weak", ".common", ".entry", ".func", ".global", ".const", ".shared", ".tex"}, token)
 }

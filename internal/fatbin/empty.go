@@ -55,7 +55,7 @@ func (m *Module) mayHideCode(entry Entry) bool {
 	if entry.UnpackedSize > limit {
 		return true
 	}
-	// An opaque image is as empty as the PTX that the same compilation wrote.
+	// An opaque image cannot be read. It is empty if the PTX for its architecture is, since one compile wrote both.
 	return entry.Opaque() && !slices.ContainsFunc(m.Entries, func(other Entry) bool {
 		return other.Kind == gencode.PTX && other.Arch == entry.Arch && !other.Opaque()
 	})

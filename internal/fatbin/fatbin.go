@@ -50,19 +50,19 @@ func (p *parser) readFatbin(w *window, start uint64) (*Module, error) {
 	if !bytes.HasPrefix(raw, []byte(fatbinMagic)) {
 		return nil, w.errorf(int64(start), "damaged: a fatbin should begin here, and the magic number is %#08x", le.Uint32(raw))
 	}
-	header := decodeFatbinHeader(raw)
-	if header.headerSize < fatbinHeaderSize {
-		return nil, w.errorf(int64(start), "damaged: a fatbin's header states its size as %d", header.headerSize)
+	version, headerSize, entriesSize := le.Uint16(raw[4:]), le.Uint16(raw[6:]), le.Uint64(raw[8:])
+	if headerSize < fatbinHeaderSize {
+		return nil, w.errorf(int64(start), "damaged: a fatbin's header states its size as %d", headerSize)
 	}
-	offset := start + uint64(header.headerSize)
-	if _, err := w.sub(offset, header.entriesSize, "the content of a fatbin"); err != nil {
+	offset := start + uint64(headerSize)
+	if _, err := w.sub(offset, entriesSize, "the content of a fatbin"); err != nil {
 		return nil, err
 	}
-	end := offset + header.entriesSize
+	end := offset + entriesSize
 	module := &Module{content: w.region, emptiness: new(emptiness)}
 	module.content.start, module.content.size = w.start+int64(start), int64(end-start)
-	if header.version != fatbinVersion {
-		module.Unknown = []string{fmt.Sprintf("a fatbin of version %d", header.version)}
+	if version != fatbinVersion {
+		module.Unknown = []string{fmt.Sprintf("a fatbin of version %d", version)}
 		return module, nil
 	}
 	if end-start <= maxTwinSize {
@@ -100,7 +100,8 @@ func (m *Module) readEntry(w *window, offset, end uint64) (uint64, error) {
 			headerSize, header.paddedSize, left)
 	}
 	next := offset + headerSize + header.paddedSize
-	if header.version == entryVersion && (header.kind == kindRelocatablePTX || header.kind == kindTileIR) {
+	isForDriverAlone := header.kind == kindRelocatablePTX || header.kind == kindTileIR
+	if header.version == entryVersion && isForDriverAlone {
 		m.HasRelocatablePTX = m.HasRelocatablePTX || header.kind == kindRelocatablePTX
 		m.HasTileIR = m.HasTileIR || header.kind == kindTileIR
 		return next, nil

@@ -7,6 +7,7 @@
 package fatbin
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"slices"
@@ -29,6 +30,9 @@ const (
 	Bitcode       Format = "LLVM bitcode"
 )
 
+// IsLinked reports whether the format is that of a linker's output.
+func (f Format) IsLinked() bool { return f == Program || f == SharedLibrary }
+
 // A File is one file and the device code in it.
 type File struct {
 	Path   string
@@ -49,12 +53,12 @@ type File struct {
 	SearchPath []string // its RUNPATH, or else its RPATH, with $ORIGIN unexpanded
 	HasRunpath bool     // SearchPath is a RUNPATH, which the libraries that it loads do not inherit
 
-	content      region
-	closer       io.Closer
-	symbolsOf    []func() ([]symbol, error) // one for each host file in it
-	hasWrappers  bool
-	dataHosts    []dataHost // those that are still to be searched
-	runtimeHosts []region   // the host files in it that may hold a static CUDA runtime
+	content     region
+	closer      io.Closer
+	hasWrappers bool
+
+	// hosts are the host files in it. unsearched are those whose plain data has not been searched for device code.
+	hosts, unsearched []*Host
 }
 
 // Open reads the headers of one file, which is not a wheel or a folder.
@@ -100,7 +104,7 @@ func newFile(content region, diskPath string) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	p.file.Format = format
+	p.file.Format, p.file.unsearched = format, p.file.hosts
 	if p.entries <= maxRememberedEntries {
 		for _, module := range p.file.Modules {
 			module.remember()
@@ -171,8 +175,8 @@ func (f *File) ExportedSymbols() ([]string, error) {
 }
 
 func (f *File) symbols() (used, defined []string, err error) {
-	for _, read := range f.symbolsOf {
-		symbols, err := read()
+	for _, host := range f.hosts {
+		symbols, err := host.globalSymbols()
 		if err != nil {
 			return nil, nil, err
 		}
@@ -187,7 +191,8 @@ func (f *File) symbols() (used, defined []string, err error) {
 	return sortedSet(used), sortedSet(defined), nil
 }
 
-func sortedSet(names []string) []string {
-	slices.Sort(names)
-	return slices.Compact(names)
+// sortedSet sorts a list in place, and drops its repeats.
+func sortedSet[T cmp.Ordered](list []T) []T {
+	slices.Sort(list)
+	return slices.Compact(list)
 }

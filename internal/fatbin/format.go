@@ -23,9 +23,9 @@ const (
 
 // The sections of a host file that nvcc fills. The name of a PE section is cut to 8 bytes.
 const (
-	linkedSection      = ".nv_fatbin"
-	relocatableSection = "__nv_relfatbin"
-	wrapperSection     = ".nvFatBinSegment"
+	LinkedSection      = ".nv_fatbin"
+	RelocatableSection = "__nv_relfatbin"
+	WrapperSection     = ".nvFatBinSegment"
 )
 
 // What clang leaves in host files.
@@ -39,21 +39,18 @@ const (
 // gccBytecodeSymbols begins the name of the section that lists the symbols of an object from gcc -flto.
 const gccBytecodeSymbols = ".gnu.lto_.symtab"
 
-// A fatbin is a header and a run of entries. Fatbins follow one another, padded with zeros.
+// A fatbin is a header and a run of entries. The header has the magic number, a version,
+// its own size and that of the entries. Fatbins follow one another, padded with zeros.
 const (
 	fatbinVersion    = 1
 	fatbinHeaderSize = 16
+
+	// fatbinStart has the version and the header's size too, which makes it too long to occur by chance.
+	fatbinStart = fatbinMagic + "\x01\x00\x10\x00"
+
+	// Alignment is that of fatbins and of their entries.
+	Alignment = 8
 )
-
-type fatbinHeader struct {
-	version     uint16
-	headerSize  uint16
-	entriesSize uint64
-}
-
-func decodeFatbinHeader(b []byte) fatbinHeader {
-	return fatbinHeader{version: le.Uint16(b[4:]), headerSize: le.Uint16(b[6:]), entriesSize: le.Uint64(b[8:])}
-}
 
 // An entry is a header of varying size and a padded payload.
 const (
@@ -112,8 +109,8 @@ const (
 	// registerFunction is the function of the CUDA runtime that takes a wrapper.
 	registerFunction = "__cudaRegisterFatBinary"
 
-	// registerLinkedPrefix begins the name of the function that relocatable code calls instead.
-	registerLinkedPrefix = "__cudaRegisterLinkedBinary"
+	// RegisterLinkedPrefix begins the name of the function that relocatable code calls instead.
+	RegisterLinkedPrefix = "__cudaRegisterLinkedBinary"
 )
 
 // A cubin is an ELF file. ABI 8 came with CUDA 12.8 for sm_100 and later, and

@@ -55,7 +55,7 @@ func TestProgramWithoutSections(t *testing.T) {
 
 func TestPointersInRelocationsOnly(t *testing.T) {
 	content := record(rdcProgram)
-	wrappers := must(parseELF(inMemory(content))).named(wrapperSection)
+	wrappers := must(parseELF(inMemory(content))).named(WrapperSection)
 	for offset := wrappers.offset; offset < wrappers.offset+wrappers.size; offset += wrapperSize {
 		copy(content[offset+wrapperPointerAt:], u64(0))
 	}
@@ -64,8 +64,8 @@ func TestPointersInRelocationsOnly(t *testing.T) {
 }
 
 func TestModulesInRenamedSections(t *testing.T) {
-	content := bytes.ReplaceAll(record(rdcProgram), []byte(linkedSection), []byte(".elsewhere"))
-	content = bytes.ReplaceAll(content, []byte(relocatableSection), []byte(".somewhereelse"))
+	content := bytes.ReplaceAll(record(rdcProgram), []byte(LinkedSection), []byte(".elsewhere"))
+	content = bytes.ReplaceAll(content, []byte(RelocatableSection), []byte(".somewhereelse"))
 	wantModules(t, mustParse(t, content), rdcModules)
 }
 
@@ -73,7 +73,7 @@ func TestDamagedProgram(t *testing.T) {
 	good := record(wholeProgram)
 	last := mustParse(t, good).Modules[3]
 	f := must(parseELF(inMemory(good)))
-	sectionHeader := int(le.Uint64(good[40:])) + elfSectionSize*slices.Index(f.sections, f.named(linkedSection))
+	sectionHeader := int(le.Uint64(good[40:])) + elfSectionSize*slices.Index(f.sections, f.named(LinkedSection))
 	for _, test := range []struct {
 		cause   string
 		offset  int64
@@ -81,7 +81,7 @@ func TestDamagedProgram(t *testing.T) {
 	}{
 		{"magic number is 0xba55ed51", last.Offset, patched(good, int(last.Offset), 0x51)},
 		{"magic number is 0x00000000", last.Offset, patched(good, int(last.Offset), make([]byte, last.Size())...)},
-		{"section .nv_fatbin takes 1099511627776 bytes", int64(f.named(linkedSection).offset), patched(good, sectionHeader+32, u64(1<<40)...)},
+		{"section .nv_fatbin takes 1099511627776 bytes", int64(f.named(LinkedSection).offset), patched(good, sectionHeader+32, u64(1<<40)...)},
 		{"outside the table of names", int64(sectionHeader), patched(good, sectionHeader, 0xff, 0xff)},
 		{"class 9", elf.EI_CLASS, patched(good, elf.EI_CLASS, 9)},
 	} {

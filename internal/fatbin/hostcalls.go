@@ -22,8 +22,8 @@ import (
 //     like which it never passed to __cudaRegisterVar. That fails with error 13.
 //
 // So this file finds the calls of those functions and the constants that they
-// are given. An argument that is not a constant says nothing, and is passed
-// over. An object has no addresses yet, so its sections are first laid out and
+// are given. An argument that is not a constant says nothing, and is ignored.
+// An object has no addresses yet, so its sections are first laid out and
 // relocated as a linker would.
 
 // A runtimeFunction is one whose calls are examined.
@@ -77,21 +77,20 @@ type callReader struct {
 	unknownVariable  bool // one was registered whose address is no constant
 }
 
-func readRuntimeCalls(f *hostELF, symbols []elfSymbol, side *HostSide) (err error) {
+func readRuntimeCalls(f *hostELF, symbols []elfSymbol, side *HostSide) {
 	r := &callReader{hostELF: f, symbolTable: symbols, functions: map[uint64]runtimeFunction{}, registered: map[uint64]bool{}, used: map[uint64]bool{}}
 	if f.kind == elf.ET_REL {
 		r.layOut()
-	} else if err := r.findImports(); err != nil {
-		return err
+	} else {
+		r.findImports()
 	}
 	for _, s := range r.symbolTable {
 		r.noteFunction(s.name, s.value)
 	}
-	if err := r.readCode(); err != nil {
-		return err
-	}
+	r.eachPiece(r.readPiece)
+	takesVariable := func(f runtimeFunction) bool { return f == takesVariableFirst || f == takesVariableSecond }
 	side.LaunchesRead = r.hasNames
-	side.IgnoresVariables = r.hasNames && !slices.ContainsFunc(slices.Collect(maps.Values(r.functions)), func(f runtimeFunction) bool { return f >= takesVariableFirst })
+	side.IgnoresVariables = r.hasNames && !slices.ContainsFunc(slices.Collect(maps.Values(r.functions)), takesVariable)
 	for _, address := range r.nullLaunches {
 		side.NullLaunches = append(side.NullLaunches, r.symbolAt(address, elf.STT_FUNC))
 	}
@@ -104,8 +103,7 @@ func readRuntimeCalls(f *hostELF, symbols []elfSymbol, side *HostSide) (err erro
 			side.UnregisteredVariables = append(side.UnregisteredVariables, name)
 		}
 	}
-	side.Kernels, err = r.registeredKernels()
-	return err
+	side.Kernels = r.registeredKernels()
 }
 
 func (r *callReader) noteFunction(name string, address uint64) {
@@ -117,24 +115,22 @@ func (r *callReader) noteFunction(name string, address uint64) {
 
 func (r *callReader) isWanted(target uint64) bool { return r.functions[target] != 0 }
 
-func (r *callReader) readCode() error {
-	return r.eachPiece(func(code []byte, address uint64, isFirst bool) {
-		r.findRegistrations(code, address)
-		if !r.hasNames {
-			r.findPlaceholders(code, address)
-			return
+func (r *callReader) readPiece(code []byte, address uint64, isFirst bool) {
+	r.findRegistrations(code, address)
+	if !r.hasNames {
+		r.findPlaceholders(code, address)
+		return
+	}
+	for call := range x86.Calls(code, address, r.isWanted) {
+		// The piece before has seen all the arguments of a call at the very start.
+		if isFirst || call.Address-address >= x86.LookBehind {
+			r.noteCall(call.Address, r.functions[call.Target], x86.Arguments(code, address, call.Address))
 		}
-		for call := range x86.Calls(code, address, r.isWanted) {
-			// The piece before has seen all the arguments of a call at the very start.
-			if isFirst || call.Address-address >= x86.LookBehind {
-				r.noteCall(call.Address, r.functions[call.Target], x86.Arguments(code, address, call.Address))
-			}
-		}
-	})
+	}
 }
 
 // eachPiece visits all the code. A linked file's sections come in pieces, which overlap by enough for a call and its arguments.
-func (r *callReader) eachPiece(visit func(code []byte, address uint64, isFirst bool)) error {
+func (r *callReader) eachPiece(visit func(code []byte, address uint64, isFirst bool)) {
 	const overlap = 2 * x86.LookBehind
 	relocations := map[uint32]elfSection{}
 	for _, s := range r.sections {
@@ -151,17 +147,11 @@ func (r *callReader) eachPiece(visit func(code []byte, address uint64, isFirst b
 			stride = s.size
 		}
 		for start := uint64(0); start < s.size; start += stride {
-			code, err := r.read(s.offset+start, min(stride+overlap, s.size-start), "section "+s.name)
-			if err != nil {
-				return err
-			}
-			if err := r.relocate(code, s.address+start, relocations[uint32(i)]); err != nil {
-				return err
-			}
+			code := r.read(s.offset+start, min(stride+overlap, s.size-start), "section "+s.name)
+			r.relocate(code, s.address+start, relocations[uint32(i)])
 			visit(code, s.address+start, start == 0)
 		}
 	}
-	return nil
 }
 
 // zeroGrid is the first word of dim3(0, 1, 1), which the placeholder passes for the grid and the block.
@@ -171,7 +161,8 @@ func (r *callReader) noteCall(address uint64, function runtimeFunction, argument
 	first, second := arguments[0], arguments[1]
 	switch function {
 	case launchesKernel:
-		if first.Is(0) && arguments[5].Is(0) && (!second.Known || second.Is(zeroGrid)) {
+		mayHaveZeroGrid := !second.Known || second.Is(zeroGrid)
+		if first.Is(0) && arguments[5].Is(0) && mayHaveZeroGrid {
 			r.nullLaunches = append(r.nullLaunches, address)
 		}
 	case registersVariable:

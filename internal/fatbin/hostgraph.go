@@ -17,14 +17,11 @@ type hostGraph struct {
 	starts []uint64
 }
 
-// readGraph reads no code yet.
-func readGraph(f *hostELF) (*hostGraph, error) {
-	symbols, err := f.symbols(elf.SHT_SYMTAB)
-	if err == nil && len(symbols) == 0 {
-		symbols, err = f.symbols(elf.SHT_DYNSYM)
-	}
-	if err != nil {
-		return nil, err
+// readGraph finds where the functions begin. Their code is read only when it is asked about.
+func readGraph(f *hostELF) *hostGraph {
+	symbols := f.symbols(elf.SHT_SYMTAB)
+	if len(symbols) == 0 {
+		symbols = f.symbols(elf.SHT_DYNSYM)
 	}
 	g := &hostGraph{callReader: &callReader{hostELF: f, symbolTable: symbols}}
 	if f.kind == elf.ET_REL {
@@ -38,14 +35,14 @@ func readGraph(f *hostELF) (*hostGraph, error) {
 	// Stripping leaves the unwinder's index. After its header come pairs of offsets, the first to a function.
 	const usualHeader, headerSize, pairSize = "\x01\x1b\x03\x3b", 12, 8
 	section := f.named(".eh_frame_hdr")
-	index, err := f.data(section)
+	index := f.data(section)
 	if len(index) > headerSize && bytes.HasPrefix(index, []byte(usualHeader)) {
 		for pair := range records(index[headerSize:], pairSize) {
 			g.starts = append(g.starts, section.address+uint64(int32(le.Uint32(pair))))
 		}
 	}
 	slices.Sort(g.starts)
-	return g, err
+	return g
 }
 
 func (s elfSymbol) isFunction() bool {
@@ -60,35 +57,32 @@ func (g *hostGraph) isFunction(address uint64) bool {
 }
 
 // users returns, for each wanted address, the functions that refer to it.
-func (g *hostGraph) users(wanted func(address uint64) bool) (map[uint64][]uint64, error) {
+func (g *hostGraph) users(wanted func(address uint64) bool) map[uint64][]uint64 {
 	users := map[uint64][]uint64{}
-	return users, g.eachPiece(func(code []byte, address uint64, _ bool) {
+	g.eachPiece(func(code []byte, address uint64, _ bool) {
 		for reference := range x86.References(code, address, wanted) {
 			if next, _ := slices.BinarySearch(g.starts, reference.Address+1); next > 0 {
 				users[reference.Target] = append(users[reference.Target], g.starts[next-1])
 			}
 		}
 	})
+	return users
 }
 
 // findStrings returns the wanted strings among the constants of a linked file, by their addresses.
-func (g *hostGraph) findStrings(wanted func(text string) bool) (map[uint64]string, error) {
+func (g *hostGraph) findStrings(wanted func(text string) bool) map[uint64]string {
 	found := map[uint64]string{}
 	for _, s := range g.sections {
 		if !strings.HasPrefix(s.name, ".rodata") {
 			continue
 		}
-		data, err := g.data(s)
-		if err != nil {
-			return nil, err
-		}
 		address := s.address
-		for text := range strings.SplitSeq(string(data), "\x00") {
+		for text := range strings.SplitSeq(string(g.data(s)), "\x00") {
 			if text != "" && wanted(text) {
 				found[address] = strings.Clone(text)
 			}
 			address += uint64(len(text)) + 1
 		}
 	}
-	return found, nil
+	return found
 }

@@ -16,7 +16,7 @@ func (r *callReader) layOut() {
 		}
 	}
 	for i := range r.symbolTable {
-		if s := &r.symbolTable[i]; s.section != elf.SHN_UNDEF && s.section < elf.SHN_LORESERVE && int(s.section) < len(r.sections) {
+		if s := &r.symbolTable[i]; r.hasSectionOf(*s) {
 			s.value += r.sections[s.section].address
 		} else {
 			s.value, next = next, next+1
@@ -25,48 +25,32 @@ func (r *callReader) layOut() {
 }
 
 // eachImport visits the symbols that the dynamic linker binds, each with the address that it fills in.
-func (r *callReader) eachImport(visit func(name string, slot uint64)) error {
-	symbols, err := r.symbols(elf.SHT_DYNSYM)
-	if err != nil {
-		return err
-	}
+func (f *hostELF) eachImport(visit func(name string, slot uint64)) {
+	symbols := f.symbols(elf.SHT_DYNSYM)
 	for _, name := range []string{".rela.plt", ".rela.dyn"} {
-		table, err := r.data(r.named(name))
-		if err != nil {
-			return err
-		}
-		for b := range records(table, elfRelocationSize) {
+		for b := range records(f.data(f.named(name)), elfRelocationSize) {
 			if index := elf.R_SYM64(le.Uint64(b[8:])); index != 0 && int(index) < len(symbols) {
 				visit(symbols[index].name, le.Uint64(b))
 			}
 		}
 	}
-	return nil
 }
 
 // findImports finds the GOT slots of the shared runtime's functions, and the PLT stubs that jump through them.
-func (r *callReader) findImports() error {
-	if err := r.eachImport(r.noteFunction); err != nil {
-		return err
-	}
+func (r *callReader) findImports() {
+	r.eachImport(r.noteFunction)
 	for _, name := range []string{".plt", ".plt.sec", ".plt.got"} {
 		section := r.named(name)
-		code, err := r.data(section)
-		if err != nil {
-			return err
-		}
-		for call := range x86.Calls(code, section.address, r.isWanted) {
+		for call := range x86.Calls(r.data(section), section.address, r.isWanted) {
 			// The jump may follow an ENDBR64 and a prefix, and stubs are aligned.
 			r.functions[call.Address&^7] = r.functions[call.Target]
 		}
 	}
-	return nil
 }
 
 // relocate fills in the addresses in an object's code. A symbol stands for its own GOT slot.
-func (r *callReader) relocate(code []byte, address uint64, relocations elfSection) error {
-	table, err := r.data(relocations)
-	for b := range records(table, elfRelocationSize) {
+func (r *callReader) relocate(code []byte, address uint64, relocations elfSection) {
+	for b := range records(r.data(relocations), elfRelocationSize) {
 		offset, info := le.Uint64(b), le.Uint64(b[8:])
 		if offset >= uint64(max(0, len(code)-3)) || int(elf.R_SYM64(info)) >= len(r.symbolTable) {
 			continue
@@ -77,7 +61,6 @@ func (r *callReader) relocate(code []byte, address uint64, relocations elfSectio
 		}
 		le.PutUint32(code[offset:], uint32(value))
 	}
-	return err
 }
 
 func (r *callReader) isData(address uint64) bool {

@@ -7,15 +7,6 @@ import (
 	"strings"
 )
 
-// A Host is the host code that registers some modules: one object, program or library.
-type Host struct {
-	content region
-	coff    bool
-}
-
-// Size returns the bytes of the whole object, program or library.
-func (h *Host) Size() int64 { return h.content.size }
-
 // A HostSide is what host code shows of the kernels and variables that it uses.
 // Symbols are mangled, and empty where stripping has removed the name.
 type HostSide struct {
@@ -44,10 +35,33 @@ type HostSide struct {
 
 // Read examines the host code, and looks for the given names in it.
 func (h *Host) Read(names []string) (HostSide, error) {
-	side := HostSide{Registered: map[string]bool{}}
-	constants, err := h.constants(&side)
-	if err != nil || len(names) == 0 {
-		return side, err
+	if h.coff {
+		return examine(h.content, parseCOFF, func(f *coffFile) HostSide {
+			return HostSide{Registered: f.findNames(f.constants(), names)}
+		})
+	}
+	return examine(h.content, parseHostELF, func(f *hostELF) (side HostSide) {
+		symbols := f.symbols(elf.SHT_SYMTAB)
+		// Without local symbols, as after strip -x, the table says nothing of the variables.
+		if slices.ContainsFunc(symbols, func(s elfSymbol) bool { return strings.Contains(s.name, "__fatDeviceText") }) {
+			for _, s := range symbols {
+				side.Symbols = append(side.Symbols, s.name)
+			}
+		}
+		if f.hasReadableCode() {
+			readRuntimeCalls(f, symbols, &side)
+		}
+		_, constants := f.codeAndConstants()
+		side.Registered = f.findNames(constants, names)
+		return side
+	})
+}
+
+// findNames returns those of the names that are strings in some parts of the file.
+func (d *decoder) findNames(constants []region, names []string) map[string]bool {
+	found := map[string]bool{}
+	if len(names) == 0 {
+		return found
 	}
 	// A linker stores a string that ends another one only once, so names are matched from their ends.
 	const keySize = 4
@@ -58,64 +72,25 @@ func (h *Host) Read(names []string) (HostSide, error) {
 	}
 	for _, part := range constants {
 		data, err := part.bytes("the constants")
-		if err != nil {
-			return side, err
-		}
+		d.keep(err)
 		for text := range bytes.SplitSeq(data, []byte{0}) {
 			for size := 1; size <= min(keySize, len(text)); size++ {
 				for _, name := range byEnd[string(text[len(text)-size:])] {
 					if len(name) <= len(text) && string(text[len(text)-len(name):]) == name {
-						side.Registered[name] = true
+						found[name] = true
 					}
 				}
 			}
 		}
 	}
-	return side, nil
+	return found
 }
 
-// constants returns the parts that hold strings, and fills in what the symbols and the code show.
-func (h *Host) constants(side *HostSide) ([]region, error) {
-	if h.coff {
-		return coffConstants(h.content)
-	}
-	f, err := parseHostELF(h.content)
-	if err != nil {
-		return nil, err
-	}
-	symbols, err := f.symbols(elf.SHT_SYMTAB)
-	if err != nil {
-		return nil, err
-	}
-	// Without local symbols, as after strip -x, the table says nothing of the variables.
-	if slices.ContainsFunc(symbols, func(s elfSymbol) bool { return strings.Contains(s.name, "__fatDeviceText") }) {
-		for _, s := range symbols {
-			side.Symbols = append(side.Symbols, s.name)
-		}
-	}
-	if f.hasReadableCode() {
-		if err := readRuntimeCalls(f, symbols, side); err != nil {
-			return nil, err
-		}
-	}
-	_, constants, err := f.codeAndConstants()
-	return constants, err
-}
-
-func coffConstants(content region) ([]region, error) {
-	f, err := parseCOFF(content)
-	if err != nil {
-		return nil, err
-	}
-	var parts []region
+func (f *coffFile) constants() (parts []region) {
 	for _, s := range f.sections {
 		if strings.HasPrefix(s.name, ".rdata") || strings.HasPrefix(s.name, ".data") {
-			part, err := f.content(s)
-			if err != nil {
-				return nil, err
-			}
-			parts = append(parts, part)
+			parts = append(parts, f.content(s))
 		}
 	}
-	return parts, nil
+	return parts
 }

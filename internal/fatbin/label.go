@@ -21,7 +21,7 @@ func (m *Module) Label(entry int) (label Label, err error) {
 	if e.PayloadOffset-e.Offset <= entryHeaderSize {
 		return label, nil
 	}
-	raw, err := m.content.read(uint64(e.Offset), uint64(e.PayloadOffset-e.Offset), "an entry's header")
+	raw, err := m.header(e)
 	if err != nil {
 		return label, err
 	}
@@ -31,6 +31,10 @@ func (m *Module) Label(entry int) (label Label, err error) {
 	options, _, _ := bytes.Cut(decodeEntryHeader(raw).options(raw), []byte{0})
 	label.Options = strings.Fields(string(options))
 	return label, nil
+}
+
+func (m *Module) header(e Entry) ([]byte, error) {
+	return m.content.read(uint64(e.Offset), uint64(e.PayloadOffset-e.Offset), "an entry's header")
 }
 
 // Debug reports whether the entry was compiled with -G.

@@ -24,27 +24,15 @@ func (h *Host) Launchers(kernels []string) ([]Launcher, error) {
 	if h.coff {
 		return nil, nil
 	}
-	f, err := parseHostELF(h.content)
-	if err != nil {
-		return nil, err
-	}
-	g, err := readGraph(f)
-	if err != nil {
-		return nil, err
-	}
-	launches, err := g.stubs(kernels)
-	if err != nil {
-		return nil, err
-	}
-	visible, replaceable, err := g.visibleFunctions()
-	if err != nil {
-		return nil, err
-	}
+	return examine(h.content, parseHostELF, func(f *hostELF) []Launcher { return readGraph(f).launchers(kernels) })
+}
+
+func (g *hostGraph) launchers(kernels []string) (launchers []Launcher) {
+	launches := g.stubs(kernels)
+	visible, replaceable := g.visibleFunctions()
 	var users map[uint64][]uint64
-	if f.hasReadableCode() {
-		if users, err = g.users(g.isFunction); err != nil {
-			return nil, err
-		}
+	if g.hasReadableCode() {
+		users = g.users(g.isFunction)
 	}
 	bySymbol := map[string]Launcher{}
 	for queue := slices.Sorted(maps.Keys(launches)); len(queue) > 0; queue = queue[1:] {
@@ -53,22 +41,22 @@ func (h *Host) Launchers(kernels []string) ([]Launcher, error) {
 			bySymbol[s.name] = Launcher{Symbol: s.name, Kernel: launches[function], Replaceable: replaceable[s.name]}
 			isUnique = elf.ST_BIND(s.info) == elf.STB_GLOBAL
 		}
-		// Every copy of a caller reaches the same ordinary function, so it does not matter which is kept.
+		// The search stops at a function that only one file can define. Every copy of its
+		// callers reaches that same function, so it does not matter which copy the linker keeps.
 		for _, user := range users[function] {
 			if launches[user] == "" && !isUnique {
 				launches[user], queue = launches[function], append(queue, user)
 			}
 		}
 	}
-	var launchers []Launcher
 	for _, symbol := range slices.Sorted(maps.Keys(bySymbol)) {
 		launchers = append(launchers, bySymbol[symbol])
 	}
-	return launchers, nil
+	return launchers
 }
 
 // stubs returns the names of kernels by the addresses of the host functions that stand for them.
-func (g *hostGraph) stubs(kernels []string) (map[uint64]string, error) {
+func (g *hostGraph) stubs(kernels []string) map[uint64]string {
 	stubs, unfound := map[uint64]string{}, map[string]bool{}
 	for _, kernel := range kernels {
 		unfound[kernel] = true
@@ -82,14 +70,11 @@ func (g *hostGraph) stubs(kernels []string) (map[uint64]string, error) {
 		delete(unfound, kernel)
 	}
 	if len(unfound) == 0 || g.kind == elf.ET_REL || !g.hasReadableCode() {
-		return stubs, nil
+		return stubs
 	}
 	// A stripped file still registers each stub: __cudaRegisterFunction(module, stub, name, ...).
-	names, err := g.findStrings(func(text string) bool { return unfound[text] })
-	if err != nil {
-		return nil, err
-	}
-	return stubs, g.eachPiece(func(code []byte, address uint64, _ bool) {
+	names := g.findStrings(func(text string) bool { return unfound[text] })
+	g.eachPiece(func(code []byte, address uint64, _ bool) {
 		for use := range x86.References(code, address, func(target uint64) bool { return names[target] != "" }) {
 			after := code[use.Address-address:]
 			for call := range x86.Calls(after[:min(len(after), x86.LookBehind)], use.Address, func(uint64) bool { return true }) {
@@ -99,19 +84,16 @@ func (g *hostGraph) stubs(kernels []string) (map[uint64]string, error) {
 			}
 		}
 	})
+	return stubs
 }
 
 // visibleFunctions returns those that a linker binds by name, and the names that another file's copy can take over.
-func (g *hostGraph) visibleFunctions() (byAddress map[uint64][]elfSymbol, replaceable map[string]bool, err error) {
+func (g *hostGraph) visibleFunctions() (byAddress map[uint64][]elfSymbol, replaceable map[string]bool) {
 	symbols := g.symbolTable
 	byAddress, replaceable = map[uint64][]elfSymbol{}, map[string]bool{}
 	if g.kind != elf.ET_REL {
-		if symbols, err = g.symbols(elf.SHT_DYNSYM); err != nil {
-			return nil, nil, err
-		}
-		if err := g.eachImport(func(name string, _ uint64) { replaceable[name] = true }); err != nil {
-			return nil, nil, err
-		}
+		symbols = g.symbols(elf.SHT_DYNSYM)
+		g.eachImport(func(name string, _ uint64) { replaceable[name] = true })
 	}
 	for _, s := range symbols {
 		if s.isFunction() && elf.ST_BIND(s.info) != elf.STB_LOCAL {
@@ -121,7 +103,7 @@ func (g *hostGraph) visibleFunctions() (byAddress map[uint64][]elfSymbol, replac
 			replaceable[s.name] = true
 		}
 	}
-	return byAddress, replaceable, nil
+	return byAddress, replaceable
 }
 
 // MachineCode returns the instructions of a kernel in a SASS entry.
@@ -130,9 +112,5 @@ func (m *Module) MachineCode(entry int, kernel string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	f, err := parseELF(content)
-	if err != nil {
-		return nil, err
-	}
-	return f.data(f.named(".text." + kernel))
+	return examine(content, parseELF, func(f *elfFile) []byte { return f.data(f.named(".text." + kernel)) })
 }

@@ -82,7 +82,7 @@ func (m *Module) Size() int64 { return m.content.size }
 
 // Reader returns the module's bytes as they are in the file. The driver needs
 // a zero byte after those of a bare PTX file.
-func (m *Module) Reader() io.Reader { return m.content.reader() }
+func (m *Module) Reader() *io.SectionReader { return m.content.reader() }
 
 // IsBarePTX reports whether the module is PTX text in no fatbin.
 func (m *Module) IsBarePTX() bool {

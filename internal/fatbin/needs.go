@@ -1,6 +1,7 @@
 package fatbin
 
 import (
+	"cmp"
 	"regexp"
 	"strings"
 
@@ -28,19 +29,7 @@ const SmallParameters = 4096
 
 // Needs unpacks an entry and reads its needs. An opaque entry shows none.
 func (m *Module) Needs(entry int) (Needs, error) {
-	e := m.Entries[entry]
-	if e.Opaque() {
-		return Needs{}, nil
-	}
-	payload, err := m.payload(e)
-	if err != nil {
-		return Needs{}, err
-	}
-	if e.Kind == gencode.SASS {
-		return needsOfCubin(payload, e.Arch.Capability)
-	}
-	source, err := payload.bytes("the PTX")
-	return needsOfPTX(string(source)), err
+	return readImage(m, entry, needsOfCubin, needsOfPTX)
 }
 
 func needsOfPTX(source string) Needs {
@@ -49,12 +38,9 @@ func needsOfPTX(source string) Needs {
 	// PTX begins as in ".version 8.4 .target sm_70, debug".
 	s.next()
 	s.next()
-	for separator := s.next(); separator == ".target" || separator == ","; separator = s.next() {
-		word := s.next()
-		if arch, ok := parseTarget(word); ok {
-			needs.Target = arch
-		}
-		needs.Debug = needs.Debug || word == "debug"
+	for s.next() == ".target" {
+		arch, debug := s.targetList()
+		needs.Target, needs.Debug = cmp.Or(arch, needs.Target), needs.Debug || debug
 	}
 	needs.SynchronizesOnDevice = strings.Contains(source, "cudaDeviceSynchronize") &&
 		regexp.MustCompile(`(?m)^\s*\.extern\s+\.func\s*\([^)]*\)\s*cudaDeviceSynchronize\b`).MatchString(source)
@@ -63,11 +49,7 @@ func needsOfPTX(source string) Needs {
 
 // needsOfCubin goes by each kernel's first constant bank, which holds the
 // driver's own data and then the parameters.
-func needsOfCubin(payload region, capability gencode.Capability) (Needs, error) {
-	cubin, err := parseELF(payload)
-	if err != nil {
-		return Needs{}, err
-	}
+func needsOfCubin(cubin *elfFile, capability gencode.Capability) Needs {
 	reserved := uint64(0x160)
 	if capability >= 90 {
 		reserved = 0x210
@@ -75,8 +57,8 @@ func needsOfCubin(payload region, capability gencode.Capability) (Needs, error) 
 	for _, section := range cubin.sections {
 		// Later GPUs reserve more, and came after the limit was lifted.
 		if kernel, ok := strings.CutPrefix(section.name, ".nv.constant0."); ok && capability <= 90 && section.size > reserved+SmallParameters {
-			return Needs{LargeKernel: strings.Clone(kernel)}, nil
+			return Needs{LargeKernel: strings.Clone(kernel)}
 		}
 	}
-	return Needs{}, nil
+	return Needs{}
 }

@@ -14,41 +14,30 @@ const (
 // readOffloadSection adds each cubin, PTX or fatbin of the section as a module. The
 // images of one source file are alternatives, as code that is held as data is.
 func (p *parser) readOffloadSection(section region, at place) error {
-	w := &window{region: section}
+	d := decoderOf(section)
 	for offset := uint64(0); ; {
-		start, err := skipPadding(w, offset)
+		start, err := skipPadding(&d.window, offset)
 		if err != nil || start == uint64(section.size) {
 			return err
 		}
-		header, err := section.read(start, offloadHeaderSize, "an offload record")
-		if err != nil {
-			return err
-		}
+		header := d.header(start, offloadHeaderSize, "an offload record")
 		size := le.Uint64(header[8:])
 		if !strings.HasPrefix(string(header), offloadMagic) || size < offloadHeaderSize {
 			p.skip(at, ClangOffload, true)
-			return nil
+			return d.err
 		}
-		record, err := section.sub(start, size, "an offload record")
-		if err != nil {
-			return err
-		}
-		if err := p.readOffloadRecord(record, le.Uint64(header[16:]), at); err != nil {
-			return err
+		record := d.sub(start, size, "an offload record")
+		if d.keep(p.readOffloadRecord(record, le.Uint64(header[16:]), at)); d.err != nil {
+			return d.err
 		}
 		offset = start + size
 	}
 }
 
 func (p *parser) readOffloadRecord(record region, entryAt uint64, at place) error {
-	entry, err := record.read(entryAt, offloadEntrySize, "an offload entry")
-	if err != nil {
-		return err
-	}
-	pairs, err := record.table(le.Uint64(entry[8:]), min(le.Uint64(entry[16:]), maxOffloadStrings), 16, "the strings of an offload entry")
-	if err != nil {
-		return err
-	}
+	d := decoderOf(record)
+	entry := d.header(entryAt, offloadEntrySize, "an offload entry")
+	pairs := d.table(le.Uint64(entry[8:]), min(le.Uint64(entry[16:]), maxOffloadStrings), 16, "the strings of an offload entry")
 	for pair := range records(pairs, 16) {
 		// A string that cannot be read leaves the image to speak for itself.
 		key, _ := record.stringAt(le.Uint64(pair))
@@ -56,21 +45,15 @@ func (p *parser) readOffloadRecord(record region, entryAt uint64, at place) erro
 			return nil // another maker's GPU
 		}
 	}
-	image, err := record.sub(le.Uint64(entry[24:]), le.Uint64(entry[32:]), "an offload image")
-	if err != nil {
-		return err
-	}
+	image := d.sub(le.Uint64(entry[24:]), le.Uint64(entry[32:]), "an offload image")
 	head, err := image.head(sniffSize)
-	if err != nil {
-		return err
+	if d.keep(err); d.err != nil {
+		return d.err
 	}
 	first := len(p.file.Modules)
 	switch sniff(head) {
 	case elfSignature:
-		var code deviceCode
-		if code, err = parseCubin(image); err == nil {
-			err = p.addBare(image, at, code)
-		}
+		err = p.readBare(image, at, parseCubin)
 	case ptxSignature:
 		err = p.readPTX(image, at)
 	case fatbinSignature:

@@ -19,7 +19,7 @@ func (m *Module) Parameters(entry int) (map[string][]int, error) {
 }
 
 // cubinParameters reads the attributes that each function has in a section of its own.
-func cubinParameters(f *elfFile) (map[string][]int, error) {
+func cubinParameters(f *elfFile) map[string][]int {
 	const (
 		parameter      = 0x17 // the size is in the top 14 bits of the last word
 		largeParameter = 0x45 // the size is in its low half
@@ -31,12 +31,8 @@ func cubinParameters(f *elfFile) (map[string][]int, error) {
 		if !isOfFunction {
 			continue
 		}
-		list, err := f.data(section)
-		if err != nil {
-			return nil, err
-		}
 		byOrdinal := map[int]int{}
-		for attribute := range attributes(list) {
+		for attribute := range attributes(f.data(section)) {
 			if len(attribute.data) != recordSize {
 				continue
 			}
@@ -51,7 +47,7 @@ func cubinParameters(f *elfFile) (map[string][]int, error) {
 			kernels[name] = append(kernels[name], byOrdinal[ordinal])
 		}
 	}
-	return kernels, nil
+	return kernels
 }
 
 // ptxParameters reads declarations such as ".param .u64 a" and ".param .align 4 .b8 b[20]".

@@ -70,12 +70,38 @@ func (m *Module) Payload(entry int) ([]byte, error) {
 	return content, err
 }
 
+// readImage unpacks an entry for the reader of its kind. An opaque entry gives the zero value.
+func readImage[T any](m *Module, entry int, ofCubin func(*elfFile, gencode.Capability) T, ofPTX func(string) T) (none T, err error) {
+	e := m.Entries[entry]
+	if e.Opaque() {
+		return none, nil
+	}
+	payload, err := m.payload(e)
+	if err != nil {
+		return none, err
+	}
+	if e.Kind == gencode.PTX {
+		source, err := payload.bytes("the PTX")
+		return ofPTX(string(source)), err
+	}
+	return examine(payload, parseELF, func(f *elfFile) T { return ofCubin(f, e.Arch.Capability) })
+}
+
 func (m *Module) payload(entry Entry) (region, error) {
 	payload, err := m.content.sub(uint64(entry.PayloadOffset), uint64(entry.PayloadSize), "a payload")
 	if err != nil || entry.Compression == gencode.Uncompressed {
 		return payload, err
 	}
 	return unpack(payload, entry)
+}
+
+// readBare parses a cubin or PTX file, and adds it as a module.
+func (p *parser) readBare(content region, at place, parse func(region) (deviceCode, error)) error {
+	code, err := parse(content)
+	if err != nil {
+		return err
+	}
+	return p.addBare(content, at, code)
 }
 
 // addBare adds a cubin or PTX file as a module of one entry.

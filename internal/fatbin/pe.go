@@ -6,21 +6,17 @@ import (
 )
 
 // findPEHeader returns the offset of an image's COFF header.
-func (f *coffFile) findPEHeader(head []byte) (uint64, error) {
+func (f *coffFile) findPEHeader(head []byte) uint64 {
 	// Any file may begin with "MZ". In an image the header follows a short DOS program.
 	const farthest = 64 << 10
-	if len(head) < peOffsetAt+4 {
-		return 0, unknownFormat(f.path)
+	if len(head) >= peOffsetAt+4 {
+		offset := uint64(le.Uint32(head[peOffsetAt:]))
+		if offset <= farthest && string(f.read(offset, uint64(len(peMagic)), "the PE header")) == peMagic {
+			return offset + uint64(len(peMagic))
+		}
 	}
-	offset := uint64(le.Uint32(head[peOffsetAt:]))
-	if offset > farthest {
-		return 0, unknownFormat(f.path)
-	}
-	magic, err := f.read(offset, uint64(len(peMagic)), "the PE header")
-	if err == nil && string(magic) != peMagic {
-		err = unknownFormat(f.path)
-	}
-	return offset + uint64(len(peMagic)), err
+	f.keep(unknownFormat(f.path))
+	return 0
 }
 
 func (f *coffFile) isPE32Plus() bool {
@@ -62,40 +58,33 @@ func (f *coffFile) offsetOf(address uint64) (uint64, bool) {
 	return 0, false
 }
 
-func (f *coffFile) locate(address uint64, what string) (uint64, error) {
+func (f *coffFile) locate(address uint64, what string) uint64 {
 	offset, ok := f.offsetOf(address)
 	if !ok {
-		return 0, f.errorf(0, "damaged: %s is at address %#x, which is in no section", what, address)
+		f.fail(0, "damaged: %s is at address %#x, which is in no section", what, address)
 	}
-	return offset, nil
+	return offset
 }
 
-func (f *coffFile) nameAt(address uint64) (string, error) {
-	offset, err := f.locate(address, "a name")
-	if err != nil {
-		return "", err
-	}
-	return f.stringAt(offset)
+func (f *coffFile) nameAt(address uint64) string {
+	return f.stringIn(f.region, f.locate(address, "a name"))
 }
 
 // list reads the records at an address, up to one of zeros.
-func (f *coffFile) list(address, recordSize uint64, limit int, what string) ([][]byte, error) {
+func (f *coffFile) list(address, recordSize uint64, limit int, what string) (list [][]byte) {
 	if address == 0 {
-		return nil, nil
+		return nil
 	}
-	offset, err := f.locate(address, what)
-	if err != nil {
-		return nil, err
-	}
-	var list [][]byte
-	for w := (&window{region: f.region}); len(list) <= limit; offset += recordSize {
-		record, err := w.peek(offset, recordSize, what)
-		if err != nil || slices.Max(record) == 0 {
-			return list, err
+	offset := f.locate(address, what)
+	for ; len(list) <= limit; offset += recordSize {
+		record := f.peek(offset, recordSize, what)
+		if slices.Max(record) == 0 {
+			return list
 		}
 		list = append(list, slices.Clone(record))
 	}
-	return nil, f.errorf(int64(offset), "damaged: %s has no end", what)
+	f.fail(int64(offset), "damaged: %s has no end", what)
+	return nil
 }
 
 type peImport struct {
@@ -104,8 +93,7 @@ type peImport struct {
 }
 
 // imports returns the DLLs that an image loads, at its start or on first use.
-func (f *coffFile) imports() ([]peImport, error) {
-	var imports []peImport
+func (f *coffFile) imports() (imports []peImport) {
 	for _, layout := range []struct {
 		directory, nameAt, symbolsAt int
 		size                         uint64
@@ -113,61 +101,39 @@ func (f *coffFile) imports() ([]peImport, error) {
 		{pe.IMAGE_DIRECTORY_ENTRY_IMPORT, 12, 0, peImportSize},
 		{pe.IMAGE_DIRECTORY_ENTRY_DELAY_IMPORT, 4, 16, peDelayedImportSize},
 	} {
-		list, err := f.list(f.directory(layout.directory), layout.size, maxLibraries, "the import table")
-		if err != nil {
-			return nil, err
-		}
-		for _, record := range list {
-			name, err := f.nameAt(uint64(le.Uint32(record[layout.nameAt:])))
-			if err != nil {
-				return nil, err
-			}
+		for _, record := range f.list(f.directory(layout.directory), layout.size, maxLibraries, "the import table") {
+			name := f.nameAt(uint64(le.Uint32(record[layout.nameAt:])))
 			imports = append(imports, peImport{name, uint64(le.Uint32(record[layout.symbolsAt:]))})
 		}
 	}
-	return imports, nil
+	return imports
 }
 
-func (f *coffFile) imageSymbols() ([]symbol, error) {
-	imported, err := f.importedNames()
-	if err != nil {
-		return nil, err
-	}
-	exported, err := f.exportedNames()
-	if err != nil {
-		return nil, err
-	}
-	var symbols []symbol
+func (f *coffFile) imageSymbols() (symbols []symbol) {
+	imported := f.importedNames()
 	var total int64
-	for i, address := range slices.Concat(imported, exported) {
-		name, err := f.nameAt(address)
-		if err != nil {
-			return nil, err
-		}
+	for i, address := range slices.Concat(imported, f.exportedNames()) {
+		name := f.nameAt(address)
 		if total += int64(len(name)); total > f.size {
-			return nil, f.errorf(0, "damaged: the names of its symbols overlap")
+			f.fail(0, "damaged: the names of its symbols overlap")
+		}
+		if f.err != nil {
+			return nil
 		}
 		symbols = append(symbols, symbol{name: name, defined: i >= len(imported)})
 	}
-	return symbols, nil
+	return symbols
 }
 
 // importedNames returns the address of the name of each imported symbol.
-func (f *coffFile) importedNames() (addresses []uint64, err error) {
+func (f *coffFile) importedNames() (addresses []uint64) {
 	width := uint64(4)
 	if f.isPE32Plus() {
 		width = 8
 	}
-	imports, err := f.imports()
-	if err != nil {
-		return nil, err
-	}
 	left := maxEntries
-	for _, library := range imports {
-		list, err := f.list(library.symbolsAt, width, left, "a list of imported symbols")
-		if err != nil {
-			return nil, err
-		}
+	for _, library := range f.imports() {
+		list := f.list(library.symbolsAt, width, left, "a list of imported symbols")
 		left -= len(list)
 		for _, record := range list {
 			if byNumber := record[width-1]&0x80 != 0; !byNumber {
@@ -175,30 +141,24 @@ func (f *coffFile) importedNames() (addresses []uint64, err error) {
 			}
 		}
 	}
-	return addresses, nil
+	return addresses
 }
 
 // exportedNames returns the address of the name of each exported symbol.
-func (f *coffFile) exportedNames() (addresses []uint64, err error) {
+func (f *coffFile) exportedNames() (addresses []uint64) {
 	const what = "the export table"
 	address := f.directory(pe.IMAGE_DIRECTORY_ENTRY_EXPORT)
 	if address == 0 {
-		return nil, nil
+		return nil
 	}
-	offset, err := f.locate(address, what)
-	if err != nil {
-		return nil, err
+	header := f.header(f.locate(address, what), peExportSize, what)
+	count, namesAt := uint64(le.Uint32(header[24:])), uint64(le.Uint32(header[32:]))
+	if count == 0 {
+		return nil
 	}
-	header, err := f.read(offset, peExportSize, what)
-	if err != nil || le.Uint32(header[24:]) == 0 {
-		return nil, err
-	}
-	if offset, err = f.locate(uint64(le.Uint32(header[32:])), what); err != nil {
-		return nil, err
-	}
-	table, err := f.table(offset, uint64(le.Uint32(header[24:])), 4, what)
+	table := f.table(f.locate(namesAt, what), count, 4, what)
 	for b := range records(table, 4) {
 		addresses = append(addresses, uint64(le.Uint32(b)))
 	}
-	return addresses, err
+	return addresses
 }

@@ -33,11 +33,7 @@ func (p *parser) readPTX(content region, at place) error {
 	if head[0] >= 0x80 {
 		return content.errorf(0, "the PTX begins with a byte order mark, which NVIDIA's PTX compiler refuses; save it as plain ASCII")
 	}
-	code, err := parsePTX(content)
-	if err != nil {
-		return err
-	}
-	return p.addBare(content, at, code)
+	return p.readBare(content, at, parsePTX)
 }
 
 // parsePTX reads the statements at the top level of PTX text. That finds its
@@ -92,20 +88,25 @@ func (p *ptxParser) header() error {
 	if p.next() != ".target" {
 		return p.errorf(p.offset, "truncated or damaged: the PTX has no .target directive after its .version")
 	}
-	// The architecture is one of a list, as in ".target sm_90a, debug".
-	for {
-		if arch, ok := parseTarget(p.next()); ok {
-			p.code.image.Arch = arch
-		}
-		if ahead := p.ptxScanner; ahead.next() != "," {
-			break
-		}
-		p.next()
-	}
-	if p.code.image.Arch.Capability == 0 {
+	if p.code.image.Arch, _ = p.targetList(); p.code.image.Arch.Capability == 0 {
 		return p.errorf(p.offset, "truncated or damaged: the .target directive of the PTX names no architecture")
 	}
 	return nil
+}
+
+// targetList reads what follows a .target directive, as in "sm_90a, debug".
+func (s *ptxScanner) targetList() (arch gencode.Arch, debug bool) {
+	for {
+		word := s.next()
+		if named, ok := parseTarget(word); ok {
+			arch = named
+		}
+		debug = debug || word == "debug"
+		if ahead := *s; ahead.next() != "," {
+			return arch, debug
+		}
+		s.next()
+	}
 }
 
 func parseTarget(word string) (gencode.Arch, bool) {
@@ -155,7 +156,8 @@ func (p *ptxParser) statement(first string) error {
 				d.function.note(token, previous, p.ptxScanner)
 			}
 		case token == ";" && !d.endsPragma(previous):
-			if (d.kind == ".global" || d.kind == ".const") && first != ".extern" && d.name != "" {
+			isVariable := d.kind == ".global" || d.kind == ".const"
+			if isVariable && first != ".extern" && d.name != "" {
 				p.code.addVariable(d.name)
 			}
 			return nil
@@ -189,7 +191,7 @@ func (d *ptxDeclaration) note(token string) {
 	case d.name != "":
 	case token == ".entry" || token == ".func" || token == ".global" || token == ".const":
 		d.kind = token
-	case d.kind != "" && token[0] != '.' && (token[0] < '0' || token[0] > '9'):
+	case d.kind != "" && token[0] != '.' && !isDigit(token[0]):
 		d.name = token
 	}
 }
@@ -254,6 +256,9 @@ func (s *ptxScanner) skipLine() {
 	s.offset = len(s.text) - len(after)
 }
 
+func isDigit(c byte) bool { return c >= '0' && c <= '9' }
+
 func isWordByte(c byte) bool {
-	return c >= 'a' && c <= 'z' || c >= 'A' && c <= 'Z' || c >= '0' && c <= '9' || c == '_' || c == '.' || c == '$' || c == '%'
+	isLetter := c >= 'a' && c <= 'z' || c >= 'A' && c <= 'Z'
+	return isLetter || isDigit(c) || c == '_' || c == '.' || c == '$' || c == '%'
 }

@@ -25,10 +25,6 @@ func (f *File) MayAskForGPU() (bool, error) {
 	if err != nil || !isELF64(head) {
 		return true, err
 	}
-	host, err := parseHostELF(f.content)
-	if err != nil {
-		return true, err
-	}
 	imports, err := f.ImportedSymbols()
 	queries := slices.Concat(runtimeQueries(), driverQueries(), []string{"nvmlDeviceGet"})
 	if err != nil || slices.ContainsFunc(imports, func(name string) bool { return isAmong(name, queries) }) {
@@ -38,38 +34,43 @@ func (f *File) MayAskForGPU() (bool, error) {
 	if err != nil {
 		return true, err
 	}
-	// A program may look a function up by its name, or run a tool.
-	words := slices.Concat(queries, []string{"nvidia-smi"})
-	_, constants, err := host.codeAndConstants()
+	neverAsks, err := examine(f.content, parseHostELF, func(host *hostELF) bool {
+		// A program may look a function up by its name, or run a tool.
+		if host.namesQuery(append(queries, "nvidia-smi"), runtime) {
+			return false
+		}
+		return !runtime.Present || !host.mayCallQuery()
+	})
+	return !neverAsks, err
+}
+
+// namesQuery reports whether the constants hold one of the words, other than as a string of the static runtime.
+func (f *hostELF) namesQuery(words []string, runtime Runtime) (isNamed bool) {
+	_, constants := f.codeAndConstants()
 	for _, part := range constants {
-		isNamed := false
-		err := searchAny(part, words, func(word int, offset uint64) (uint64, error) {
-			// A static runtime has its own names and the driver's as C strings. The strings of Go have nothing between them.
+		f.keep(searchAny(part, words, func(word int, offset uint64) (uint64, error) {
+			// A static runtime holds the names of its own functions, and those of the driver's as C strings.
+			// A driver's name with no zero before it comes from Go, which puts nothing between its strings.
 			before, err := part.read(max(offset, 1)-1, 1, "a string")
 			isCString := err != nil || offset == 0 || before[0] == 0
-			mayBeRuntimes := isAmong(words[word], runtimeQueries()) || isAmong(words[word], driverQueries()) && isCString
-			isNamed = isNamed || !runtime.Present || !mayBeRuntimes
+			isDriversString := isCString && isAmong(words[word], driverQueries())
+			mayBeOfRuntime := isDriversString || isAmong(words[word], runtimeQueries())
+			isNamed = isNamed || !runtime.Present || !mayBeOfRuntime
 			return offset + 1, err
-		})
-		if isNamed || err != nil {
-			return true, err
+		}))
+		if isNamed {
+			return true
 		}
 	}
-	if err != nil || !runtime.Present {
-		return false, err
-	}
-	return host.mayCallQuery()
+	return false
 }
 
 // mayCallQuery is for a file with a static runtime, which has all the queries whether it calls them or not.
-func (f *hostELF) mayCallQuery() (bool, error) {
+func (f *hostELF) mayCallQuery() bool {
 	if !f.hasReadableCode() {
-		return true, nil
+		return true
 	}
-	g, err := readGraph(f)
-	if err != nil {
-		return true, err
-	}
+	g := readGraph(f)
 	isQuery := func(name string) bool { return isAmong(name, runtimeQueries()) }
 	queries := map[uint64]bool{}
 	for _, s := range g.symbolTable {
@@ -79,13 +80,10 @@ func (f *hostELF) mayCallQuery() (bool, error) {
 	}
 	if len(queries) == 0 {
 		// Each function of the runtime hands its own name to profilers, which gives it away in a stripped file.
-		names, err := g.findStrings(isQuery)
-		if err != nil {
-			return true, err
-		}
-		users, err := g.users(func(address uint64) bool { return names[address] != "" })
-		if err != nil || len(users) < len(runtimeQueries()) {
-			return true, err
+		names := g.findStrings(isQuery)
+		users := g.users(func(address uint64) bool { return names[address] != "" })
+		if len(users) < len(runtimeQueries()) {
+			return true
 		}
 		for _, functions := range users {
 			for _, function := range functions {
@@ -93,6 +91,6 @@ func (f *hostELF) mayCallQuery() (bool, error) {
 			}
 		}
 	}
-	callers, err := g.users(func(address uint64) bool { return queries[address] })
-	return len(callers) > 0, err
+	callers := g.users(func(address uint64) bool { return queries[address] })
+	return len(callers) > 0
 }

@@ -31,6 +31,11 @@ func (r region) errorf(offset int64, format string, args ...any) error {
 	return err
 }
 
+// holds reports whether a range lies within the region.
+func (r region) holds(offset, size uint64) bool {
+	return offset <= uint64(r.size) && size <= uint64(r.size)-offset
+}
+
 // sub returns a part of the region. What names that part in the error.
 func (r region) sub(offset, size uint64, what string) (region, error) {
 	if offset > uint64(r.size) {

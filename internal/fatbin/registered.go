@@ -34,7 +34,7 @@ func (r *callReader) findRegistrations(code []byte, address uint64) {
 }
 
 // registeredKernels returns the sorted names that findRegistrations has seen.
-func (r *callReader) registeredKernels() ([]string, error) {
+func (r *callReader) registeredKernels() []string {
 	const longestName = 64 << 10
 	slices.Sort(r.kernelNames)
 	var names []string
@@ -45,10 +45,7 @@ func (r *callReader) registeredKernels() ([]string, error) {
 			continue
 		}
 		first, end := r.kernelNames[from], min(s.address+s.size, r.kernelNames[to-1]+longestName)
-		data, err := r.read(s.offset+first-s.address, end-first, "section "+s.name)
-		if err != nil {
-			return nil, err
-		}
+		data := r.read(s.offset+first-s.address, end-first, "section "+s.name)
 		for _, address := range r.kernelNames[from:to] {
 			rest := data[min(address-first, uint64(len(data))):]
 			if name, _, isWhole := bytes.Cut(rest[:min(len(rest), longestName)], []byte{0}); isWhole && len(name) > 0 {
@@ -56,6 +53,5 @@ func (r *callReader) registeredKernels() ([]string, error) {
 			}
 		}
 	}
-	slices.Sort(names)
-	return slices.Compact(names), nil
+	return sortedSet(names)
 }

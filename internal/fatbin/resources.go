@@ -22,51 +22,17 @@ type Resources struct {
 // Resources returns what each kernel in an entry uses, by the kernel's mangled name.
 // It returns nil for an opaque entry.
 func (m *Module) Resources(entry int) (map[string]Resources, error) {
-	return readKernels(m, entry, cubinResources, ptxResources)
-}
-
-// readKernels unpacks an entry for the reader of its kind.
-func readKernels[T any](m *Module, entry int, ofCubin func(*sassReader) map[string]T, ofPTX func(string) map[string]T) (map[string]T, error) {
-	e := m.Entries[entry]
-	if e.Opaque() {
-		return nil, nil
-	}
-	content, err := m.payload(e)
-	if err != nil {
-		return nil, err
-	}
-	if e.Kind == gencode.PTX {
-		source, err := content.bytes("the PTX")
-		return ofPTX(string(source)), err
-	}
-	reader := &sassReader{capability: e.Arch.Capability}
-	if reader.elfFile, err = parseELF(content); err != nil {
-		return nil, err
-	}
-	if reader.symbols, err = reader.elfFile.symbols(elf.SHT_SYMTAB); err != nil {
-		return nil, err
-	}
-	found := ofCubin(reader)
-	return found, reader.err
+	return readImage(m, entry, cubinResources, ptxResources)
 }
 
 // kernels yields the symbols of the kernels that the cubin defines, with their indexes.
 func (r *sassReader) kernels(yield func(uint32, elfSymbol) bool) {
 	for i, s := range r.symbols {
 		isDefined := s.section != elf.SHN_UNDEF && int(s.section) < len(r.sections)
-		isKernel := elf.ST_TYPE(s.info) == elf.STT_FUNC && s.other&symbolIsKernel != 0
-		if isDefined && isKernel && !yield(uint32(i), s) {
+		if isDefined && s.isKernel() && !yield(uint32(i), s) {
 			return
 		}
 	}
-}
-
-// bytesOf returns the content of a section, and keeps the first error.
-func (r *sassReader) bytesOf(section elfSection) (content []byte) {
-	if r.err == nil {
-		content, r.err = r.data(section)
-	}
-	return content
 }
 
 // sectionsAfter indexes the sections whose names have a prefix by the rest, which is the name of a function.
@@ -92,10 +58,11 @@ func (r *sassReader) staticShared(section elfSection) int {
 	return size
 }
 
-func cubinResources(r *sassReader) map[string]Resources {
+func cubinResources(f *elfFile, capability gencode.Capability) map[string]Resources {
+	r := newSASSReader(f, capability)
 	const maxThreads, requiredThreads, registerCount = 0x05, 0x10, 0x2f
 	registers := map[uint32]int{}
-	for attribute := range attributes(r.bytesOf(r.named(".nv.info"))) {
+	for attribute := range attributes(r.data(r.named(".nv.info"))) {
 		if attribute.number == registerCount && len(attribute.data) == 8 {
 			registers[le.Uint32(attribute.data)] = int(le.Uint16(attribute.data[4:]))
 		}
@@ -106,7 +73,7 @@ func cubinResources(r *sassReader) map[string]Resources {
 		// Before 9.0 the count is also in the header of the code's section, and old toolkits have it only there.
 		inHeader := int(r.sections[symbol.section].info >> 24)
 		kernel := Resources{Registers: max(registers[index], inHeader), StaticShared: r.staticShared(shared[symbol.name]), Unlinked: r.kind == elf.ET_REL}
-		for attribute := range attributes(r.bytesOf(infos[symbol.name])) {
+		for attribute := range attributes(r.data(infos[symbol.name])) {
 			isBound := attribute.number == maxThreads || attribute.number == requiredThreads
 			if extents := attribute.data; isBound && len(extents) == 12 {
 				kernel.Bound = int(le.Uint16(extents)) * int(le.Uint16(extents[4:])) * int(le.Uint16(extents[8:]))

@@ -35,14 +35,16 @@ type Runtime struct {
 // LinkedRuntime finds a static CUDA runtime in a program, a shared library, an
 // object or an archive such as libcudart_static.a. Of several, it returns the newest.
 func (f *File) LinkedRuntime() (Runtime, error) {
-	var found Runtime
 	registers, err := f.StaticRuntime()
 	if err != nil {
-		return found, err
+		return Runtime{}, err
 	}
-	found.Present = registers
-	for _, content := range f.runtimeHosts {
-		runtime, err := findRuntime(content)
+	found := Runtime{Present: registers}
+	for _, host := range f.hosts {
+		if !host.mayHoldRuntime {
+			continue
+		}
+		runtime, err := examine(host.content, parseHostELF, (*hostELF).findRuntime)
 		if err != nil {
 			return Runtime{}, err
 		}
@@ -57,7 +59,7 @@ func (f *File) LinkedRuntime() (Runtime, error) {
 // StaticRuntime reports whether a program or shared library registers its
 // modules with a CUDA runtime that is linked into it.
 func (f *File) StaticRuntime() (bool, error) {
-	if isLinked := f.Format == Program || f.Format == SharedLibrary; !isLinked || !f.hasWrappers {
+	if !f.Format.IsLinked() || !f.hasWrappers {
 		return false, nil
 	}
 	imported, err := f.ImportedSymbols()
@@ -75,63 +77,51 @@ const (
 )
 
 func (f *hostELF) mayHoldRuntime() bool {
-	return slices.ContainsFunc(f.segments, func(s elfSegment) bool { return s.kind == elf.PT_TLS && s.alignment >= runtimeTLSAlignment }) ||
-		slices.ContainsFunc(f.sections, func(s elfSection) bool { return s.flags&elf.SHF_TLS != 0 && s.alignment >= runtimeTLSAlignment })
+	isAlignedSegment := func(s elfSegment) bool { return s.kind == elf.PT_TLS && s.alignment >= runtimeTLSAlignment }
+	isAlignedSection := func(s elfSection) bool { return s.flags&elf.SHF_TLS != 0 && s.alignment >= runtimeTLSAlignment }
+	return slices.ContainsFunc(f.segments, isAlignedSegment) || slices.ContainsFunc(f.sections, isAlignedSection)
 }
 
-func findRuntime(content region) (Runtime, error) {
-	f, err := parseHostELF(content)
-	if err != nil {
-		return Runtime{}, err
+func (f *hostELF) findRuntime() Runtime {
+	if strings.HasPrefix(f.soname(), "libcudart") {
+		return Runtime{} // the shared runtime has the same code
 	}
-	names, err := f.dynamicStrings(elf.DT_SONAME)
-	if err != nil || len(names) > 0 && strings.HasPrefix(names[0], "libcudart") {
-		return Runtime{}, err // the shared runtime has the same code
-	}
-	code, constants, err := f.codeAndConstants()
-	if err != nil {
-		return Runtime{}, err
-	}
+	code, constants := f.codeAndConstants()
 	for _, part := range code {
 		if f.machine != elf.EM_X86_64 {
 			break
 		}
-		if version, err := findVersion(part); err != nil || !version.IsZero() {
-			return Runtime{Present: err == nil, Version: version}, err
+		version, err := findVersion(part)
+		if f.keep(err); !version.IsZero() {
+			return Runtime{Present: true, Version: version}
 		}
 	}
 	for _, part := range constants {
-		if found, err := part.contains(runtimeMarker); found || err != nil {
-			return Runtime{Present: found}, err
+		found, err := part.contains(runtimeMarker)
+		if f.keep(err); found {
+			return Runtime{Present: true}
 		}
 	}
-	return Runtime{}, nil
+	return Runtime{}
 }
 
-func (f *hostELF) codeAndConstants() (code, constants []region, err error) {
-	add := func(list *[]region, offset, size uint64) {
-		if err == nil {
-			var part region
-			part, err = f.sub(offset, size, "a section")
-			*list = append(*list, part)
-		}
-	}
+func (f *hostELF) codeAndConstants() (code, constants []region) {
 	for _, s := range f.sections {
 		switch {
 		case !f.stores(s):
 		case s.name == ".text":
-			add(&code, s.offset, s.size)
+			code = append(code, f.content(s))
 		case strings.HasPrefix(s.name, ".rodata") || strings.HasPrefix(s.name, ".lrodata"):
-			add(&constants, s.offset, s.size)
+			constants = append(constants, f.content(s))
 		}
 	}
 	for _, s := range f.segments {
 		if f.lacksSections && s.kind == elf.PT_LOAD && s.flags&elf.PF_W == 0 {
-			add(&code, s.offset, s.size)
-			add(&constants, s.offset, s.size)
+			part := f.sub(s.offset, s.size, "a segment")
+			code, constants = append(code, part), append(constants, part)
 		}
 	}
-	return code, constants, err
+	return code, constants
 }
 
 // findVersion searches x86-64 code from its end. It returns zero if the version is not there.

@@ -71,7 +71,7 @@ func maxwellKind(instruction []byte) instructionKind {
 		return backwardBranch
 	case top&^7 == 0xef90 || top&^7 == 0xef40 || top&^7 == 0xef50 || top&^7 == 0xef98: // LDC, LDL, STL, MEMBAR
 		return harmless
-	case top >= 0x8000 && top < 0xe000 || top >= 0xe400 && top < 0xf000:
+	case top >= 0x8000 && top < 0xe000, top >= 0xe400 && top < 0xf000:
 		return effect
 	default:
 		return harmless
@@ -83,9 +83,11 @@ type sassReader struct {
 	*elfFile
 	capability gencode.Capability
 	symbols    []elfSymbol
-	window     window
 	callees    map[uint32][]uint32
-	err        error
+}
+
+func newSASSReader(f *elfFile, capability gencode.Capability) *sassReader {
+	return &sassReader{elfFile: f, capability: capability, symbols: f.symbols(elf.SHT_SYMTAB)}
 }
 
 func (r *sassReader) own(function uint32) (Body, []uint32) {
@@ -100,7 +102,7 @@ func (r *sassReader) own(function uint32) (Body, []uint32) {
 		return Works, nil
 	}
 	if int(symbol.section) >= len(r.sections) || !r.stores(r.sections[symbol.section]) {
-		r.err = r.errorf(0, "damaged: the cubin has no code for its function %.100s", symbol.name)
+		r.fail(0, "damaged: the cubin has no code for its function %.100s", symbol.name)
 		return Works, nil
 	}
 	body, calls := r.scan(r.sections[symbol.section])
@@ -126,12 +128,11 @@ func (r *sassReader) scan(text elfSection) (body Body, calls bool) {
 		if size == 8 && at%32 == 0 {
 			continue // every fourth word schedules the next three
 		}
-		var instruction []byte
-		if instruction, r.err = r.window.peek(text.offset+at, size, "an instruction"); r.err != nil {
-			return Works, false
-		}
+		instruction := r.peek(text.offset+at, size, "an instruction")
 		if at <= 8 && le.Uint64(instruction) == 0 {
-			r.err = r.errorf(int64(text.offset), "damaged: the code of %.100s is zeroed", text.name)
+			r.fail(int64(text.offset), "damaged: the code of %.100s is zeroed", text.name)
+		}
+		if r.err != nil {
 			return Works, false
 		}
 		switch classify(instruction) {
@@ -154,9 +155,7 @@ func (r *sassReader) scan(text elfSection) (body Body, calls bool) {
 // readCallGraph reads pairs of a caller and a callee. Pairs that begin with zero divide the list.
 func (r *sassReader) readCallGraph() {
 	r.callees = map[uint32][]uint32{}
-	var table []byte
-	table, r.err = r.data(r.named(callGraphSection))
-	for pair := range records(table, 8) {
+	for pair := range records(r.data(r.named(callGraphSection)), 8) {
 		caller, callee := le.Uint32(pair), le.Uint32(pair[4:])
 		if caller == 0 && callee != directCalls {
 			return

@@ -8,9 +8,6 @@ import (
 	"github.com/gogpu/gogpu/gencode"
 )
 
-// fatbinStart has the version and the header's size too, which makes it too long to occur by chance.
-const fatbinStart = fatbinMagic + "\x01\x00\x10\x00"
-
 // searchFatbins adds the fatbins of a host file whose structure does not say where they are.
 func (p *parser) searchFatbins(content region, at place) error {
 	w := &window{region: content}

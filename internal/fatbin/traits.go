@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/gogpu/gogpu/gencode"
 )
 
 // Traits is a set of things that a kernel or its callees do on some path. A [Body] is
@@ -21,7 +23,7 @@ const (
 // Traits returns the traits of each kernel in an entry, by the kernel's mangled name.
 // It returns nil for an opaque entry.
 func (m *Module) Traits(entry int) (map[string]Traits, error) {
-	return readKernels(m, entry, cubinTraits, ptxTraits)
+	return readImage(m, entry, cubinTraits, ptxTraits)
 }
 
 // reachedFrom joins the traits of a function with those of all that it calls.
@@ -37,7 +39,8 @@ func reachedFrom[F comparable](start F, own func(F) (Traits, []F)) (traits Trait
 	return traits
 }
 
-func cubinTraits(r *sassReader) map[string]Traits {
+func cubinTraits(f *elfFile, capability gencode.Capability) map[string]Traits {
+	r := newSASSReader(f, capability)
 	r.readCallGraph()
 	scanned := map[elf.SectionIndex]Traits{}
 	own := func(function uint32) (Traits, []uint32) {
@@ -49,7 +52,7 @@ func cubinTraits(r *sassReader) map[string]Traits {
 			return traitsOfExternal(symbol.name), nil
 		}
 		if _, done := scanned[symbol.section]; !done {
-			scanned[symbol.section] = r.traitsOf(r.bytesOf(r.sections[symbol.section]))
+			scanned[symbol.section] = r.traitsOf(r.data(r.sections[symbol.section]))
 		}
 		return scanned[symbol.section], r.callees[function]
 	}

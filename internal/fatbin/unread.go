@@ -63,7 +63,7 @@ func (p *parser) readBitcode(content region, at place) error {
 	for _, sign := range []struct {
 		text string
 		kind UnreadKind
-	}{{registerFunction, HostLTO}, {registerLinkedPrefix, HostLTO}, {offloadEntryPrefix, HostLTO}, {gpuTriple, GPUBitcode}} {
+	}{{registerFunction, HostLTO}, {RegisterLinkedPrefix, HostLTO}, {offloadEntryPrefix, HostLTO}, {gpuTriple, GPUBitcode}} {
 		found, err := content.contains(sign.text)
 		if found {
 			p.skip(at, sign.kind, true)
@@ -76,41 +76,28 @@ func (p *parser) readBitcode(content region, at place) error {
 }
 
 // readOtherSections reads or lists the device code that clang and gcc keep outside fatbins.
-func (p *parser) readOtherSections(f *hostELF, at place) error {
+func (h *hostReader) readOtherSections(f *hostELF) {
 	for _, s := range f.sections {
-		isOfClang := s.name == offloadSection || s.name == ".llvmbc" || strings.HasPrefix(s.name, bundleSection)
-		if !isOfClang || !f.stores(s) {
-			continue
-		}
-		content, err := f.content(s)
-		if err != nil {
-			return err
-		}
-		if s.name == offloadSection {
-			if err := p.readOffloadSection(content, at); err != nil {
-				return err
-			}
-			continue
-		}
-		found, err := content.contains(gpuTriple)
 		switch {
-		case err != nil:
-			return err
-		case strings.Contains(s.name, gpuTriple):
-			p.skip(at, ClangOffload, true)
-		case found:
-			p.skip(at, GPUBitcode, true)
+		case !f.stores(s):
+		case s.name == offloadSection:
+			h.keep(h.parser.readOffloadSection(f.content(s), h.at))
+		case strings.HasPrefix(s.name, bundleSection) && strings.Contains(s.name, gpuTriple):
+			h.parser.skip(h.at, ClangOffload, true)
+		case strings.HasPrefix(s.name, bundleSection) || s.name == ".llvmbc":
+			found, err := f.content(s).contains(gpuTriple)
+			if h.keep(err); found {
+				h.parser.skip(h.at, GPUBitcode, true)
+			}
 		}
 	}
 	if len(f.deviceSections()) > 0 {
-		return nil
+		return
 	}
-	symbols, err := f.data(f.first(func(s elfSection) bool { return strings.HasPrefix(s.name, gccBytecodeSymbols) }))
-	if !bytes.Contains(symbols, []byte(registerFunction)) && !bytes.Contains(symbols, []byte(registerLinkedPrefix)) {
-		return err
+	symbols := f.data(f.first(func(s elfSection) bool { return strings.HasPrefix(s.name, gccBytecodeSymbols) }))
+	if bytes.Contains(symbols, []byte(registerFunction)) || bytes.Contains(symbols, []byte(RegisterLinkedPrefix)) {
+		h.parser.skip(h.at, HostLTO, true)
 	}
-	p.skip(at, HostLTO, true)
-	return nil
 }
 
 // readMember reads a member of an archive, and lists one of an unknown format.

@@ -12,7 +12,6 @@ import (
 	"github.com/gogpu/gogpu/internal/fatbin"
 	"github.com/gogpu/gogpu/internal/lists"
 	"github.com/gogpu/gogpu/internal/problem"
-	"github.com/gogpu/gogpu/internal/rewrite"
 	"github.com/gogpu/gogpu/toolchain"
 )
 
@@ -27,31 +26,23 @@ func (f *fitting) makeEntries(ctx context.Context) error {
 		return err
 	}
 	f.Progress.images.total.Add(int64(len(recipes)))
-	type product struct {
-		content rewrite.Content
-		toolkit gencode.Version
-		refusal refusal
-	}
-	products := map[*recipe]*product{}
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(cap(f.workshop.cores))
 	for _, r := range slices.SortedStableFunc(slices.Values(recipes), costliestFirst) {
-		p := new(product)
-		products[r] = p
 		group.Go(func() error {
 			defer f.Progress.images.done.Add(1)
 			toolkits := f.workshop.toolkits()
 			i := slices.IndexFunc(toolkits, func(t *toolchain.Toolkit) bool { return f.inventory.canMake(r, t.Toolkit) })
 			if i < 0 {
-				p.refusal = refusal{f.inventory.lackOfToolkit(r)}
+				r.refusal = refusal{f.inventory.lackOfToolkit(r)}
 				return nil
 			}
 			err := f.workshop.onCore(ctx, func() (err error) {
-				p.toolkit = toolkits[i].Version
-				p.content, err = f.workshop.make(ctx, r, toolkits[i], filepath.Base(f.Name))
+				r.toolkit = toolkits[i].Version
+				r.content, err = f.workshop.make(ctx, r, toolkits[i], filepath.Base(f.Name))
 				return err
 			})
-			if errors.As(err, &p.refusal) {
+			if errors.As(err, &r.refusal) {
 				return nil
 			}
 			return err
@@ -61,19 +52,18 @@ func (f *fitting) makeEntries(ctx context.Context) error {
 		return err
 	}
 	for _, r := range recipes {
-		if p := products[r]; p.content == nil {
-			f.noteNotAdded(r, p.refusal.Problem)
+		if r.content == nil {
+			f.noteNotAdded(r, r.refusal.Problem)
 		} else {
-			f.contents[r] = p.content
-			f.made[r.module] = append(f.made[r.module], r.entry(p.toolkit))
+			r.module.made = append(r.module.made, r.entry(r.toolkit))
 		}
 	}
 	for _, m := range f.inventory.modules {
-		usable := f.inventory.usable(m, f.made[m])
-		for _, e := range lists.Filter(f.made[m], func(e entry) bool { return !holds(usable, e) }) {
-			f.noteNotAdded(e.made, problem.New("another target would run it in place of its own code"))
+		usable := f.inventory.usable(m, m.made)
+		for _, e := range lists.Filter(m.made, func(e entry) bool { return !holds(usable, e) }) {
+			f.noteNotAdded(e.recipe, problem.New("another target would run it in place of its own code"))
 		}
-		f.made[m] = usable
+		m.made = usable
 	}
 	return nil
 }
@@ -81,5 +71,5 @@ func (f *fitting) makeEntries(ctx context.Context) error {
 // entry describes what a toolkit makes from a recipe.
 func (r *recipe) entry(toolkit gencode.Version) entry {
 	image := gencode.Image{Kind: gencode.SASS, Arch: r.arch, Toolkit: toolkit}
-	return entry{Entry: fatbin.Entry{Image: image}, Label: fatbin.Label{Identifier: addedIdentifier}, made: r}
+	return entry{Entry: fatbin.Entry{Image: image}, Label: fatbin.Label{Identifier: addedIdentifier}, recipe: r}
 }

@@ -104,14 +104,13 @@ func (a *Advisor) Visit(file *fatbin.File, content *io.SectionReader, result *ve
 	if a.helped == nil {
 		a.helped, a.counts, a.able = map[string][]gencode.Target{}, map[gain]int{}, map[need][]gencode.Version{}
 	}
-	made := map[*module][]entry{}
 	for _, r := range recipes {
 		if able := a.ableToolkits(v, r); len(able) > 0 {
-			made[r.module] = append(made[r.module], r.entry(able[0]))
+			r.module.made = append(r.module.made, r.entry(able[0]))
 		}
 	}
 	for _, judged := range lists.Filter(result.Targets, wantsHelp) {
-		if v.helps(judged, made) {
+		if v.helps(judged) {
 			a.helped[result.Name()] = append(a.helped[result.Name()], judged.Declared)
 		}
 	}
@@ -121,28 +120,29 @@ func (a *Advisor) Visit(file *fatbin.File, content *io.SectionReader, result *ve
 }
 
 // helps reports whether new entries cure all the modules that a verdict blames, or else spare some the JIT.
-func (v *inventory) helps(judged verdict.Verdict, made map[*module][]entry) bool {
+func (v *inventory) helps(judged verdict.Verdict) bool {
 	hasSASS := func(m *module) bool {
-		fit := selectFrom(slices.Concat(m.entries, made[m]), judged.Target).Fit
+		fit := selectFrom(slices.Concat(m.entries, m.made), judged.Target).Fit
 		return m.left == "" && (fit == gencode.Native || fit == gencode.Compatible)
 	}
 	if judged.Passes || judged.RefusedJIT {
 		isOwn := func(e entry) bool { return e.Arch.Capability == judged.Target.Arch.Capability }
-		return slices.ContainsFunc(v.modules, func(m *module) bool { return slices.ContainsFunc(made[m], isOwn) })
+		return slices.ContainsFunc(v.modules, func(m *module) bool { return slices.ContainsFunc(m.made, isOwn) })
 	}
 	fails := map[int]bool{}
 	for _, pick := range judged.Picks {
 		fails[pick.Module] = !pick.Loads
 	}
 	links := v.links()
-	gainsLinks := len(links) > 0 && len(lists.Filter(links, func(m *module) bool { return hasSASS(m) && len(made[m]) > 0 })) == len(links)
+	gainsNothing := func(m *module) bool { return !hasSASS(m) || len(m.made) == 0 }
+	gainsLinks := len(links) > 0 && !slices.ContainsFunc(links, gainsNothing)
 	isCured := func(m *module) bool {
 		if m.isInput() {
 			return fails[m.inFile] && gainsLinks
 		}
 		// A module that fails although it had SASS is cured only if zstd was in the way.
 		wasPacked := gencode.Select(m.Images(), judged.Target).Fit != selectFrom(m.entries, judged.Target).Fit
-		return fails[m.inFile] && hasSASS(m) && (len(made[m]) > 0 || wasPacked)
+		return fails[m.inFile] && hasSASS(m) && (len(m.made) > 0 || wasPacked)
 	}
 	return len(lists.Filter(v.modules, isCured)) >= judged.Holes.Count
 }
@@ -181,7 +181,7 @@ func firstOf(names []string) string {
 	return text.FirstOfFiles(names)
 }
 
-// command only adds, since the targets in question may be a part of the fleet.
+// command returns the gogpu fit to advise. It drops nothing, since the targets that were checked may be only a part of the fleet.
 func command(named string, report *survey.Report, options fleet.Options) string {
 	words := []string{"gogpu", "fit", "--add-only", "--in-place"}
 	for _, target := range options.Targets {
@@ -194,8 +194,9 @@ func command(named string, report *survey.Report, options fleet.Options) string 
 	}
 	info, err := os.Stat(named)
 	hasMember := func(result *verdict.Result) bool { return result.Path == named && result.Member != "" }
-	isArchive := err != nil || !info.IsDir() && !strings.HasSuffix(named, ".whl") && slices.ContainsFunc(report.Files, hasMember)
-	if isArchive {
+	isImageOfRegistry := err != nil
+	isArchive := err == nil && !info.IsDir() && !strings.HasSuffix(named, ".whl") && slices.ContainsFunc(report.Files, hasMember)
+	if isImageOfRegistry || isArchive {
 		return fmt.Sprintf("run %s FOLDER where it is unpacked or installed, as in its Dockerfile", shellquote.Join(words...))
 	}
 	return shellquote.Join(append(words, named)...)

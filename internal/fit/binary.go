@@ -3,6 +3,7 @@ package fit
 import (
 	"context"
 	"fmt"
+	"io"
 	"slices"
 
 	"golang.org/x/sync/errgroup"
@@ -48,10 +49,6 @@ type fitting struct {
 	container rewrite.Container
 	inventory *inventory
 	before    *verdict.Result
-
-	// made has the new entries of each module, and contents has their bytes.
-	made     map[*module][]entry
-	contents map[*recipe]rewrite.Content
 }
 
 // fit fills in what becomes of a binary.
@@ -138,22 +135,21 @@ type candidate struct {
 
 // build pieces a candidate together.
 func (f *fitting) build(ctx context.Context, drops bool) (candidate, error) {
-	c := candidate{choices: f.inventory.choose(f.made, drops), content: f.input}
+	c := candidate{choices: f.inventory.choose(drops), content: f.input}
 	if len(c.choices) == 0 {
 		return c, nil
 	}
 	modules := map[int]rewrite.Content{}
 	for _, choice := range c.choices {
 		m := choice.module
-		original := rewrite.Span{Start: m.Offset, End: m.Offset + m.Size()}.Of(f.input)
 		var entries []rewrite.Content
 		for _, e := range choice.kept {
-			content := rewrite.Span{Start: e.Offset, End: e.Offset + e.Size}.Of(original)
-			if e.made != nil {
-				content = f.contents[e.made]
+			content := io.NewSectionReader(f.input, m.Offset+e.Offset, e.Size)
+			if e.recipe != nil {
+				content = e.recipe.content
 			} else if holds(choice.repacked, e) {
 				err := f.workshop.onCore(ctx, func() (err error) {
-					content, err = f.workshop.repack(m.Module, e.index, original)
+					content, err = f.workshop.repack(m.Module, e.index)
 					return err
 				})
 				if err != nil {
@@ -170,7 +166,7 @@ func (f *fitting) build(ctx context.Context, drops bool) (candidate, error) {
 	return c, f.restateManifest(&c)
 }
 
-// settle takes the candidate that does both jobs, or else the one that only adds, if the gate lets it pass.
+// settle takes the candidate that does both jobs, or else the one that only adds, if the gate admits it.
 func (f *fitting) settle(ctx context.Context, mayDrop bool) error {
 	f.fitted, f.result, f.After, f.Added, f.Dropped, f.Repacked = nil, nil, f.Before, nil, nil, nil
 	for _, drops := range slices.Compact([]bool{mayDrop, false}) {
@@ -178,7 +174,7 @@ func (f *fitting) settle(ctx context.Context, mayDrop bool) error {
 		if err != nil || len(c.choices) == 0 {
 			return err
 		}
-		after, why, err := f.pass(ctx, c)
+		after, why, err := f.admit(ctx, c)
 		switch {
 		case err != nil:
 			return err

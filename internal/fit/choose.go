@@ -25,12 +25,12 @@ type choice struct {
 }
 
 func (c choice) added() []entry {
-	return lists.Filter(c.kept, func(e entry) bool { return e.made != nil })
+	return lists.Filter(c.kept, func(e entry) bool { return e.recipe != nil })
 }
 func (c choice) isChange() bool { return len(c.added())+len(c.dropped)+len(c.repacked) > 0 }
 
 func holds(entries []entry, e entry) bool {
-	return slices.ContainsFunc(entries, func(other entry) bool { return other.index == e.index && other.made == e.made })
+	return slices.ContainsFunc(entries, func(other entry) bool { return other.index == e.index && other.recipe == e.recipe })
 }
 
 // usable leaves out new SASS that a target would pick for which it was not made. A GPU
@@ -57,12 +57,13 @@ func (v *inventory) isOfUse(file *fatbin.File) bool {
 	return slices.ContainsFunc(v.modules, func(m *module) bool { return m.hasCode && len(picks(m.entries, hosts)) > 0 })
 }
 
-// choose returns the changes, given the entries that have been made for each module.
-func (v *inventory) choose(made map[*module][]entry, drops bool) (choices []choice) {
-	// An input keeps what the linker took from it too, which shows that it was not left out.
+// choose returns the changes, once the new entries have been made.
+func (v *inventory) choose(drops bool) (choices []choice) {
+	// An input of a device link also keeps the images that the linker took from it.
+	// A verdict needs those to see that the input was not left out of the link.
 	withLinks := slices.Clone(v.targets)
 	for _, link := range lists.Filter(v.modules, func(m *module) bool { return m.DeviceLinked }) {
-		for _, e := range picks(slices.Concat(link.entries, made[link]), v.targets) {
+		for _, e := range picks(slices.Concat(link.entries, link.made), v.targets) {
 			if linked := (gencode.Target{Arch: e.Arch}); !slices.Contains(withLinks, linked) {
 				withLinks = append(withLinks, linked)
 			}
@@ -72,7 +73,7 @@ func (v *inventory) choose(made map[*module][]entry, drops bool) (choices []choi
 		if m.left != "" {
 			continue
 		}
-		c := choice{module: m, kept: slices.Concat(m.entries, made[m])}
+		c := choice{module: m, kept: slices.Concat(m.entries, m.made)}
 		if drops {
 			targets := v.targets
 			if m.isInput() {
@@ -119,7 +120,7 @@ func twins(entries []entry, of entry) []entry {
 // needed returns the entries that stay, in any order.
 func (v *inventory) needed(m *module, entries []entry, targets []gencode.Target) []entry {
 	needed := picks(entries, targets)
-	// What a target ran before any SASS was added stays too, whichever fit added that.
+	// The image that a target ran before gogpu added any SASS, in this fit or an earlier one, stays too.
 	original := lists.Filter(entries, func(e entry) bool { return !e.isAdded() })
 	for _, target := range targets {
 		if s := selectFrom(original, target); s.Fit.Loads() {
@@ -160,20 +161,18 @@ func (v *inventory) forward(entries []entry) (forward []entry) {
 // mayBeEmpty reports whether a module is known to be used only on the GPUs that it was built for, or not at all.
 func (v *inventory) mayBeEmpty(m *module) bool {
 	if m.DeviceLinked {
-		// This is what nvcc adds to a program without relocatable code. It writes some without images too.
+		// nvcc adds an empty device link to a program without relocatable code, and sometimes gives that no image itself.
 		return !m.hasCode && !slices.ContainsFunc(v.modules, (*module).isInput)
 	}
 	isPlain := func(e entry) bool { return e.Arch.Variant == gencode.Plain }
-	choosesByGPU := v.owner == judge.Library || v.owner == judge.Package && !slices.ContainsFunc(m.entries, isPlain)
+	isPackagedForOneGPU := v.owner == judge.Package && !slices.ContainsFunc(m.entries, isPlain)
+	choosesByGPU := v.owner == judge.Library || isPackagedForOneGPU
 	return choosesByGPU && m.hasCode && !m.isInput()
 }
 
 // unreadable returns the entries whose zstd is in some target's way.
 func (v *inventory) unreadable(entries []entry) (unreadable []entry) {
-	images := make([]gencode.Image, len(entries))
-	for i, e := range entries {
-		images[i] = e.readable()
-	}
+	images := readable(entries)
 	for i, e := range entries {
 		if e.Image == images[i] {
 			continue

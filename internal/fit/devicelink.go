@@ -34,7 +34,7 @@ func (v *inventory) leaveUnlinked(file *fatbin.File) error {
 		return nil
 	}
 	imports, err := file.ImportedSymbols()
-	isOfDeviceLink := func(symbol string) bool { return strings.HasPrefix(symbol, "__cudaRegisterLinkedBinary") }
+	isOfDeviceLink := func(symbol string) bool { return strings.HasPrefix(symbol, fatbin.RegisterLinkedPrefix) }
 	hasLink := slices.ContainsFunc(v.modules, func(m *module) bool { return m.DeviceLinked })
 	if !hasLink || slices.ContainsFunc(imports, isOfDeviceLink) {
 		for _, m := range inputs {

@@ -8,8 +8,8 @@
 //  5. That reader is judged and loaded, and must be no worse than the input (gate.go).
 //  6. Only then is anything written. Every file is complete before the first takes its name (writer.go).
 //
-// A dry run stops before the last step, so it tells exactly what a real one does.
-// Whatever is in doubt at any step is left as it is, and named.
+// A dry run stops before it would write, so it tells exactly what a real one does.
+// Whatever is in doubt is left as it is, and named.
 package fit
 
 import (
@@ -20,7 +20,6 @@ import (
 
 	"github.com/gogpu/gogpu/internal/config"
 	"github.com/gogpu/gogpu/internal/parallel"
-	"github.com/gogpu/gogpu/internal/rewrite"
 	"github.com/gogpu/gogpu/internal/survey"
 	"github.com/gogpu/gogpu/internal/text"
 	"github.com/gogpu/gogpu/toolchain"
@@ -109,7 +108,7 @@ func Run(ctx context.Context, request Request) (*Report, error) {
 	fittings := make([]*fitting, len(binaries))
 	err = parallel.Each(len(binaries), cap(r.workshop.cores), func(i int) error {
 		defer r.Progress.files.done.Add(1)
-		fittings[i] = &fitting{run: r, binary: binaries[i], made: map[*module][]entry{}, contents: map[*recipe]rewrite.Content{}}
+		fittings[i] = &fitting{run: r, binary: binaries[i]}
 		return fittings[i].fit(ctx)
 	})
 	if err != nil {

@@ -20,8 +20,8 @@ import (
 // the input. And dropping must not change the answer for a package. Verdicts rest on the images
 // for other GPUs too: those show a kernel that is missing here, or a module that is optional.
 
-// pass returns the verdict on a candidate, or else says why it may not take the input's place.
-func (f *fitting) pass(ctx context.Context, c candidate) (after *verdict.Result, why string, err error) {
+// admit returns the verdict on a candidate, or else says why it may not take the input's place.
+func (f *fitting) admit(ctx context.Context, c candidate) (after *verdict.Result, why string, err error) {
 	if c.obstacle != nil {
 		return nil, c.obstacle.Error(), nil
 	}
@@ -75,7 +75,8 @@ func decline(before, after *verdict.Result) string {
 		now, found := after.VerdictFor(old.Declared)
 		isSlower := old.Runs.Loads() && now.Runs.Compare(old.Runs) > 0
 		losesModules := old.Status != verdict.Fails && failures(now) > failures(old)
-		if !found || old.Passes && !now.Passes || isSlower || losesModules {
+		stopsPassing := old.Passes && !now.Passes
+		if !found || stopsPassing || isSlower || losesModules {
 			return fmt.Sprintf("the result would be worse on %s", old.Declared)
 		}
 	}
@@ -111,9 +112,8 @@ func (f *fitting) undropped(ctx context.Context) (*verdict.Result, error) {
 func (r *run) conclude(ctx context.Context, fittings []*fitting) (*survey.Report, error) {
 	after, err := r.survey(ctx, fittings, nil)
 	dropping := lists.Filter(fittings, func(f *fitting) bool { return len(f.Dropped) > 0 })
-	failsAlone := func(f *fitting) bool {
-		return f.before != nil && f.before.FailsATarget() || f.result != nil && f.result.FailsATarget()
-	}
+	fails := func(result *verdict.Result) bool { return result != nil && result.FailsATarget() }
+	failsAlone := func(f *fitting) bool { return fails(f.before) || fails(f.result) }
 	if err != nil || len(dropping) == 0 || !slices.ContainsFunc(fittings, failsAlone) {
 		return after, err
 	}
@@ -161,7 +161,7 @@ func differs(whole, after *verdict.Result) string {
 		case !found:
 		case old.Passes && !now.Passes:
 			return fmt.Sprintf("the other images are what shows that some code is not needed on %s", old.Declared)
-		case !old.Passes && now.Passes && old.Status != verdict.Unsure: // a doubt about an image does go with that image
+		case !old.Passes && now.Passes && old.Status != verdict.Unsure: // a doubt is rightly gone when the doubtful image is
 			return fmt.Sprintf("the other images are what shows a fault on %s", old.Declared)
 		}
 	}
@@ -180,7 +180,7 @@ func (r *run) survey(ctx context.Context, fittings []*fitting, instead map[*fitt
 	if instead != nil {
 		request.Load = judge.LoadOptions{}
 	}
-	// The user's own file has no surroundings, and need not be read once more.
+	// No other file or package bears on the verdict for a single file of the user's own, so it need not be read again.
 	if own := request.Judged[""]; own != nil && own.OK() && own.Supplier == "" && !slices.ContainsFunc(r.Targets, gencode.Target.NeedsArm) {
 		return &survey.Report{Files: []*verdict.Result{own}}, context.Cause(ctx)
 	}

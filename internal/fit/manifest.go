@@ -35,7 +35,8 @@ func (f *fitting) restateManifest(c *candidate) error {
 	return nil
 }
 
-// lineWithin says less where the room is short. That never makes cuda.Check refuse a GPU.
+// lineWithin returns a manifest of an exact size. If it is too long, its description and then its
+// last modules are left out. cuda.Check then knows less, which never makes it refuse a GPU.
 func lineWithin(m manifest.Manifest, size int) (line string, isCut bool) {
 	if len(m.String()) > size {
 		m.BuiltFor = ""
@@ -89,7 +90,7 @@ func (v *inventory) restate(old manifest.Manifest, choices []choice) manifest.Ma
 		if len(modules) == 0 {
 			restated.Add(listed)
 		}
-		// A module without code gains nothing, and may lose all, so it must have no say.
+		// Modules without code are left out. They gain no SASS and may lose every image, so cuda.Check would refuse a good GPU for them.
 		for _, m := range lists.Filter(modules, func(m *module) bool { return m.hasCode }) {
 			images := listed
 			if i := slices.IndexFunc(choices, func(c choice) bool { return c.module == m }); i >= 0 {
@@ -107,7 +108,7 @@ func (v *inventory) restate(old manifest.Manifest, choices []choice) manifest.Ma
 func (c choice) images(listed []gencode.Image) (images []gencode.Image) {
 	for _, e := range c.kept {
 		image := e.Image
-		if e.made == nil {
+		if e.recipe == nil {
 			image = listed[e.index]
 		}
 		if holds(c.repacked, e) {

@@ -34,7 +34,8 @@ type module struct {
 	// index is its place in the container, and inFile that among all the modules of its file.
 	index, inFile int
 
-	entries []entry
+	// entries are those that it was read with, and made are the new ones that it may gain.
+	entries, made []entry
 
 	// hasCode is false for a module that no verdict depends on.
 	hasCode bool
@@ -48,29 +49,27 @@ type entry struct {
 	fatbin.Entry
 	fatbin.Label
 
-	// index is that among the module's entries. made is nil, unless the entry is new.
-	index int
-	made  *recipe
+	// index is that among the module's entries. recipe is nil, unless the entry is new.
+	index  int
+	recipe *recipe
 }
 
 func (e entry) isAdded() bool { return e.Identifier == addedIdentifier }
 
-// readable returns the image as it would be if old drivers could unpack it.
-func (e entry) readable() gencode.Image {
-	image := e.Image
-	if image.Compression == gencode.Zstd && !e.Opaque() {
-		image.Compression = gencode.LZ4
-	}
-	return image
-}
-
-// selectFrom applies the driver's rule, leaving zstd aside. It changes what loads, and never what is picked.
-func selectFrom(entries []entry, target gencode.Target) gencode.Selection {
+// readable returns the images as they would be if old drivers could unpack them.
+func readable(entries []entry) []gencode.Image {
 	images := make([]gencode.Image, len(entries))
 	for i, e := range entries {
-		images[i] = e.readable()
+		if images[i] = e.Image; e.Compression == gencode.Zstd && !e.Opaque() {
+			images[i].Compression = gencode.LZ4
+		}
 	}
-	return gencode.Select(images, target)
+	return images
+}
+
+// selectFrom applies the driver's rule as if every driver read zstd. Compression decides whether an image loads, and never which is picked.
+func selectFrom(entries []entry, target gencode.Target) gencode.Selection {
+	return gencode.Select(readable(entries), target)
 }
 
 func isRegistered(m *fatbin.Module) bool { return !m.Embedded }

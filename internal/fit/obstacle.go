@@ -15,20 +15,21 @@ const byLicence = "NVIDIA's licence forbids changes to its own files"
 // obstacle says why a file is left as it is, whatever its modules hold, or returns "".
 func obstacle(file *fatbin.File) string {
 	name := filepath.Base(filepath.Join(file.Path, file.Member))
-	isLinked := file.Format == fatbin.Program || file.Format == fatbin.SharedLibrary
 	switch {
 	case file.Format == fatbin.SharedLibrary && (isLibraryOfNVIDIA(name) || isLibraryOfNVIDIA(file.Soname)):
 		return byLicence
 	case file.OS == gencode.Windows:
 		return "gogpu does not rewrite files for Windows"
-	case !isLinked && file.Format != fatbin.Fatbin:
+	case !canRewrite(file.Format):
 		return "it is not a program, a shared library or a fatbin"
 	default:
 		return ""
 	}
 }
 
-// isLibraryOfNVIDIA errs on the side of the licence. It also knows those that no verdict treats specially.
+func canRewrite(format fatbin.Format) bool { return format.IsLinked() || format == fatbin.Fatbin }
+
+// isLibraryOfNVIDIA would rather leave a file alone than break the licence. So it knows more names than package cudalib does.
 func isLibraryOfNVIDIA(name string) bool {
 	stem, isLibrary := strings.CutPrefix(strings.ToLower(name), "lib")
 	begins := func(start string) bool { return strings.HasPrefix(stem, start) }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/gogpu/gogpu/gencode"
 	"github.com/gogpu/gogpu/internal/problem"
+	"github.com/gogpu/gogpu/internal/rewrite"
 	"github.com/gogpu/gogpu/internal/text"
 )
 
@@ -21,6 +22,11 @@ type recipe struct {
 
 	// targets are those that the SASS is for. All have the same capability.
 	targets []gencode.Target
+
+	// When the recipe has been carried out, content is the new entry and toolkit has made it. Or else refusal says why there is none.
+	content rewrite.Content
+	toolkit gencode.Version
+	refusal refusal
 }
 
 // A part is one image of a module.
@@ -37,7 +43,7 @@ func (v *inventory) recipes() (recipes []*recipe, err error) {
 	links := v.links()
 	for _, m := range v.modules {
 		isLink := slices.Contains(links, m)
-		if m.left != "" || m.isInput() || !m.hasCode && !isLink {
+		if mayGainCode := m.hasCode || isLink; !mayGainCode || m.left != "" || m.isInput() {
 			continue
 		}
 		var own []*recipe
@@ -85,7 +91,8 @@ func surePick(m *module, target gencode.Target) (picked entry, found bool) {
 		return picked, false
 	}
 	picked = m.entries[i]
-	// With the doubtful image alone, a GPU is unsure too. Its version and its compression are left out of the question.
+	// The pick is sure if the rule has no doubt about this image alone. The copy has the oldest
+	// version and no compression, so that the age of the driver has no bearing on the answer.
 	alone := gencode.Image{Kind: picked.Kind, Arch: picked.Arch, ISA: gencode.Version{Major: 1}}
 	return picked, gencode.Select([]gencode.Image{alone}, target).Fit != gencode.Unsure
 }

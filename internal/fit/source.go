@@ -166,7 +166,7 @@ func (s *source) single(inPlace bool) (*binary, error) {
 	}
 	defer file.Close()
 	switch {
-	case file.Format != fatbin.Program && file.Format != fatbin.SharedLibrary && file.Format != fatbin.Fatbin:
+	case !canRewrite(file.Format):
 		return nil, problem.New("cannot fit %s, since its format is %q", s.path, file.Format).Fix("name the program or the shared library that it goes into")
 	case !hasCode(file):
 		if whole, err := file.WithData(); err != nil {
@@ -252,7 +252,8 @@ func (s *source) isInCache(member string) bool {
 func cachesAbove(file string) (caches []string) {
 	for folder := range fsutil.Upward(filepath.Dir(file)) {
 		name := filepath.Base(folder)
-		isOfConda := name == "pkgs" && (fsutil.Exists(filepath.Join(folder, "../conda-meta")) || fsutil.Exists(filepath.Join(folder, "urls.txt")))
+		has := func(name string) bool { return fsutil.Exists(filepath.Join(folder, name)) }
+		isOfConda := name == "pkgs" && (has("../conda-meta") || has("urls.txt"))
 		if isOfConda || name == ".cache" || strings.HasPrefix(name, "archive-v") {
 			caches = append(caches, folder)
 		}

@@ -86,7 +86,7 @@ func (w *workshop) make(ctx context.Context, r *recipe, toolkit *toolchain.Toolk
 		}
 		cubins = []string{linked}
 	}
-	// The toolkit writes the header, which repeats more of the cubin with each release.
+	// fatbinary writes the entry's header, since each CUDA release copies more facts from the cubin into it.
 	const wrapped = "entry.fatbin"
 	image := fmt.Sprintf("--image3=kind=elf,sm=%s,file=%s", strings.TrimPrefix(r.arch.String(), "sm_"), cubins[0])
 	if err := w.runTool(ctx, toolkit, "fatbinary", folder, append(common, "-64", "--create="+wrapped, "--ident="+addedIdentifier, "--compress=false", image)); err != nil {
@@ -166,15 +166,11 @@ func (w *workshop) adopt(r *recipe, file *fatbin.File) (rewrite.Content, error) 
 	if err := checkLinked(r, m); err != nil {
 		return nil, err
 	}
-	raw, err := io.ReadAll(m.Reader())
-	if err != nil {
-		return nil, err
-	}
 	isPacked := func(e entry) bool { return e.Kind == gencode.SASS && e.Compression != gencode.Uncompressed }
 	if slices.ContainsFunc(r.module.entries, isPacked) {
-		return w.repack(m, 0, rewrite.Bytes(raw))
+		return w.repack(m, 0)
 	}
-	return w.spool.keep(bytes.NewReader(raw[m.Entries[0].Offset:]))
+	return w.spool.keep(rewrite.Span{Start: m.Entries[0].Offset, End: m.Size()}.Of(m.Reader()))
 }
 
 // checkLinked makes sure that a link lost no input, since nvlink only warns of that.
@@ -202,16 +198,9 @@ func checkLinked(r *recipe, linked *fatbin.Module) error {
 	return nil
 }
 
-// repack returns an entry of a module with LZ4. content holds that module.
-func (w *workshop) repack(m *fatbin.Module, index int, content rewrite.Content) (rewrite.Content, error) {
-	e := m.Entries[index]
-	payload, err := m.Payload(index)
-	if err != nil {
-		return nil, err
-	}
-	// PTX has come without the zeros that end it.
-	payload = append(payload, make([]byte, e.UnpackedSize-int64(len(payload)))...)
-	packed, err := rewrite.LZ4Entry(rewrite.Span{Start: e.Offset, End: e.PayloadOffset}.Of(content), payload)
+// repack returns an entry of a module with LZ4.
+func (w *workshop) repack(m *fatbin.Module, index int) (rewrite.Content, error) {
+	packed, err := m.LZ4Entry(index)
 	if err != nil {
 		return nil, err
 	}

@@ -9,6 +9,10 @@ import (
 	"io"
 	"math/bits"
 	"slices"
+	"sort"
+
+	"github.com/gogpu/gogpu/internal/fatbin"
+	"github.com/gogpu/gogpu/internal/lists"
 )
 
 // The sizes of the records of a 64-bit ELF file.
@@ -53,7 +57,8 @@ func (s section) offsetOf(address int64) int64 { return address - int64(s.Addr) 
 func (s section) addressOf(offset int64) int64 { return offset - int64(s.Off) + int64(s.Addr) }
 
 func (s section) holdsFatbins() bool {
-	return (s.name == ".nv_fatbin" || s.name == "__nv_relfatbin") && s.is(elf.SHF_ALLOC) && s.stored().size() > 0
+	isOfNVCC := s.name == fatbin.LinkedSection || s.name == fatbin.RelocatableSection
+	return isOfNVCC && s.is(elf.SHF_ALLOC) && s.stored().size() > 0
 }
 
 type segment struct{ elf.Prog64 }
@@ -100,8 +105,8 @@ type module struct {
 // offsets. The error says why the file cannot be rewritten.
 func OpenELF(input Content, modules []Span) (Container, error) {
 	f := &linkedFile{input: input, referenced: map[int64]bool{}}
-	for _, step := range []func() error{f.readHeaders, f.checkBounds, f.checkEnd, f.readNames, f.readDynamic} {
-		if err := step(); err != nil {
+	for _, read := range []func() error{f.readHeaders, f.checkBounds, f.checkEnd, f.readNames, f.readDynamic} {
+		if err := read(); err != nil {
 			return nil, err
 		}
 	}
@@ -168,7 +173,8 @@ func (f *linkedFile) checkBounds() error {
 		f.end, f.page = max(f.end, s.stored().End), max(f.page, int64(s.Addralign))
 	}
 	for i, p := range f.segments {
-		if !isSound(p.stored(), p.Align, p.Off, p.Vaddr, p.Filesz, p.Memsz) || p.isLoaded() && p.Filesz > p.Memsz {
+		exceedsItsMemory := p.isLoaded() && p.Filesz > p.Memsz
+		if !isSound(p.stored(), p.Align, p.Off, p.Vaddr, p.Filesz, p.Memsz) || exceedsItsMemory {
 			return fmt.Errorf("its segment %d has an impossible place or size", i)
 		}
 		f.end = max(f.end, p.stored().End)
@@ -252,15 +258,13 @@ func (f *linkedFile) standsAlone(index int) bool {
 			return false
 		}
 	}
-	holders := slices.DeleteFunc(slices.Clone(f.segments), func(p segment) bool { return !p.stored().overlaps(s.stored()) })
+	holders := lists.Filter(f.segments, func(p segment) bool { return p.stored().overlaps(s.stored()) })
 	return len(holders) == 1 && holders[0].isLoaded() && holders[0].stored().covers(s.stored()) && holders[0].Vaddr-holders[0].Off == s.Addr-s.Off
 }
 
 // moduleAt returns the module of nvcc's sections that holds an address, or nil.
 func (f *linkedFile) moduleAt(address int64) *module {
-	i, _ := slices.BinarySearchFunc(f.placed, address, func(m *module, address int64) int {
-		return compareSpans(Span{Start: m.addresses.End}, Span{Start: address + 1})
-	})
+	i := sort.Search(len(f.placed), func(i int) bool { return f.placed[i].addresses.End > address })
 	if i == len(f.placed) || !f.placed[i].addresses.has(address) {
 		return nil
 	}
@@ -270,9 +274,9 @@ func (f *linkedFile) moduleAt(address int64) *module {
 // eachChunk reads a range piece by piece. Each piece begins with the last overlap
 // bytes of the one before. Without overlap, no record lies across two pieces.
 func (f *linkedFile) eachChunk(s Span, overlap int64, visit func(offset int64, chunk []byte) error) error {
-	const step = relocationSize << 13
-	buffer := make([]byte, max(0, min(s.size(), step+overlap)))
-	for offset := s.Start; offset < s.End; offset += step {
+	const stride = relocationSize << 13
+	buffer := make([]byte, max(0, min(s.size(), stride+overlap)))
+	for offset := s.Start; offset < s.End; offset += stride {
 		chunk := buffer[:min(int64(len(buffer)), s.End-offset)]
 		if n, err := f.input.ReadAt(chunk, offset); n < len(chunk) {
 			return err

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+
+	"github.com/gogpu/gogpu/internal/fatbin"
 )
 
 // No address changes in a rewritten file, but those of modules and of a few tables.
@@ -21,7 +23,7 @@ import (
 //
 // strip and patchelf lay a file out again from its sections, and lose what is in
 // none. So each run has a section, and so has each group of pinned modules. cuobjdump
-// reads only the first section of a name, so that one goes to the modules that can move.
+// reads only the first section of a name, so the old section goes to the modules that can move.
 
 // A run is modules that lie one behind another.
 type run struct {
@@ -98,7 +100,7 @@ func (l *layout) contentOf(m *module) Content {
 	if content == nil {
 		content = m.stored.Of(l.input)
 	}
-	if padding := alignUp(content.Size(), fatbinAlignment) - content.Size(); padding > 0 && m.pinned == "" {
+	if padding := alignUp(content.Size(), fatbin.Alignment) - content.Size(); padding > 0 && m.pinned == "" {
 		return Join(content, zeros(padding))
 	}
 	return content
@@ -121,7 +123,7 @@ func (l *layout) arrange(index int) {
 			all, inRoom[last] = all.with(own), inRoom[last].with(own)
 		}
 	}
-	// One run is best. If no room holds that, each module may still fit into its own.
+	// One run of all the modules is best. If no room holds that, the modules of each room may still fit there.
 	if at := slices.IndexFunc(rooms, all.fits); at >= 0 {
 		clear(inRoom)
 		inRoom[at] = all
@@ -131,8 +133,8 @@ func (l *layout) arrange(index int) {
 	}
 	for i, r := range inRoom {
 		// A run goes right beside a pinned module, so that the two can share a section.
-		if r.address = alignUp(rooms[i].Start, fatbinAlignment); i == 0 && len(pinned) > 0 {
-			r.address = (rooms[i].End - r.size) &^ (fatbinAlignment - 1)
+		if r.address = alignUp(rooms[i].Start, fatbin.Alignment); i == 0 && len(pinned) > 0 {
+			r.address = (rooms[i].End - r.size) &^ (fatbin.Alignment - 1)
 		}
 		if r.size > 0 {
 			l.stay(r)
@@ -149,7 +151,7 @@ func (r run) with(next run) run {
 }
 
 func (r run) fits(room Span) bool {
-	return r.size == 0 || alignUp(room.Start, fatbinAlignment)+r.size <= room.End
+	return r.size == 0 || alignUp(room.Start, fatbin.Alignment)+r.size <= room.End
 }
 
 // stay adds a run, or joins it to the last one if it follows that at once.
@@ -236,7 +238,8 @@ func (l *layout) cutGap(p segment, gap Span) segment {
 	cut := gap.size() / l.page * l.page
 	isAtEdge := before.Memsz == 0 || after.Memsz == 0
 	leavesOnlyBSS := after.Filesz == 0 && after.Memsz > 0
-	if isWorthSplitting := l.splits && cut > 0; leavesOnlyBSS || !isAtEdge && !isWorthSplitting {
+	isWorthSplitting := l.splits && cut > 0
+	if isCut := isAtEdge || isWorthSplitting; !isCut || leavesOnlyBSS {
 		l.edits = append(l.edits, edit{gap, zeros(gap.size())})
 		return p
 	}
@@ -259,7 +262,7 @@ func (l *layout) afterCuts(offset int64) int64 {
 func (l *layout) describe(r run, offset int64) Content {
 	s, index := l.sections[r.section], r.section
 	if s.Addr != uint64(r.address) {
-		s.Addralign = min(s.Addralign, fatbinAlignment, uint64(r.address&-r.address))
+		s.Addralign = min(s.Addralign, fatbin.Alignment, uint64(r.address&-r.address))
 	}
 	s.Addr, s.Off, s.Size = uint64(r.address), uint64(offset), uint64(r.size)
 	if canMove := slices.ContainsFunc(r.modules, func(m *module) bool { return m.pinned == "" }); canMove && !l.isReused[index] {
@@ -292,7 +295,7 @@ func (l *layout) finish() (Content, error) {
 	for i, p := range l.newSegments {
 		p.Off = uint64(l.afterCuts(int64(p.Off)))
 		if p.isLoaded() && p.Align > 0 && (p.Vaddr-p.Off)%p.Align != 0 {
-			// Older linkers ask for 2 MB, which no section needs.
+			// A cut keeps a segment aligned to a page only. Older linkers ask for 2 MB, which no section needs.
 			p.Align = uint64(l.page)
 		}
 		l.newSegments[i] = p
@@ -329,7 +332,7 @@ func (l *layout) addTail(evicted []int) int64 {
 	content, first := zeros(0), int64(0)
 	// next pads the content, and returns the offset of what is joined to it next.
 	next := func(alignment int64) int64 {
-		offset := alignUp(start+content.Size(), max(alignment, fatbinAlignment))
+		offset := alignUp(start+content.Size(), max(alignment, fatbin.Alignment))
 		if content.Size() == 0 {
 			first = offset
 		}
@@ -343,7 +346,7 @@ func (l *layout) addTail(evicted []int) int64 {
 		content = Join(content, l.sections[index].stored().Of(l.input))
 	}
 	for _, r := range l.leaving {
-		offset := next(fatbinAlignment)
+		offset := next(fatbin.Alignment)
 		r.address = offset + toAddress
 		content = Join(content, l.describe(r, offset))
 		if l.sections[r.section].is(elf.SHF_WRITE) {

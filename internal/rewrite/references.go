@@ -4,6 +4,8 @@ import (
 	"debug/elf"
 	"errors"
 	"slices"
+
+	"github.com/gogpu/gogpu/internal/fatbin"
 )
 
 // A module can move only if all that holds its address can be changed. nvcc puts
@@ -14,13 +16,8 @@ import (
 //
 // The search may take a number for an address. That pins a module needlessly, and does no harm.
 
-const (
-	wrapperSection = ".nvFatBinSegment"
-	wrapperMagic   = 0x466243b1
-
-	// packedRelocations is SHT_RELR, whose addresses stand in the words that it relocates.
-	packedRelocations elf.SectionType = 19
-)
+// packedRelocations is SHT_RELR, whose addresses stand in the words that it relocates.
+const packedRelocations elf.SectionType = 19
 
 // A search is the state of findReferences.
 type search struct {
@@ -60,10 +57,10 @@ func (f *linkedFile) findReferences() error {
 			s.lookFor(sec.addresses().Start)
 		}
 	}
-	for _, pass := range []func(section) error{s.readWrappers, s.readRelocations, s.readExports, s.readData, s.readCode} {
+	for _, read := range []func(section) error{s.readWrappers, s.readRelocations, s.readExports, s.readData, s.readCode} {
 		for _, sec := range f.sections {
 			if sec.is(elf.SHF_ALLOC) {
-				if err := pass(sec); err != nil {
+				if err := read(sec); err != nil {
 					return err
 				}
 			}
@@ -103,7 +100,7 @@ func (s *search) likelyAddress(value int64) {
 }
 
 func (s *search) readWrappers(sec section) error {
-	if sec.name != wrapperSection {
+	if sec.name != fatbin.WrapperSection {
 		return nil
 	}
 	var followsMagic bool
@@ -111,8 +108,7 @@ func (s *search) readWrappers(sec section) error {
 		if followsMagic {
 			s.wrappers[sec.addressOf(offset)] = &pointer{int64(le.Uint64(word)), []int64{offset}}
 		}
-		version := le.Uint32(word[4:])
-		followsMagic = le.Uint32(word) == wrapperMagic && (version == 1 || version == 2)
+		followsMagic = fatbin.BeginsWrapper(word)
 	})
 }
 
@@ -134,7 +130,7 @@ func (s *search) readRelocations(sec section) error {
 		case wrapper != nil && info == relative:
 			wrapper.target, wrapper.words = addend, append(wrapper.words, offset+addendAt)
 		case wrapper != nil:
-			// It goes by a symbol, which another file may define.
+			// This wrapper finds its module by a symbol, which another file may define.
 			delete(s.wrappers, at)
 		case info == relative:
 			s.address(addend)
@@ -153,7 +149,7 @@ func (s *search) readExports(sec section) error {
 		if symbol.Shndx == 0 || elf.ST_TYPE(symbol.Info) == elf.STT_TLS {
 			return
 		}
-		// The address counts, since strip can leave a wrong number for the section.
+		// A symbol is placed by its address, since strip can leave a wrong number for its section.
 		named := spanOf(symbol.Value, symbol.Size)
 		if s.address(named.Start); !s.all.has(named.Start) {
 			return
@@ -178,7 +174,8 @@ func (f *linkedFile) hasFixedAddresses() bool { return elf.Type(f.header.Type) =
 // readData finds the pointers that no relocation spells out.
 func (s *search) readData(sec section) error {
 	keepsAddendsInPlace := func(table section) bool { return table.kind() == packedRelocations || table.kind() == elf.SHT_REL }
-	mayHoldPointers := s.hasFixedAddresses() || sec.is(elf.SHF_WRITE) && slices.ContainsFunc(s.sections, keepsAddendsInPlace)
+	isRelocatedInPlace := sec.is(elf.SHF_WRITE) && slices.ContainsFunc(s.sections, keepsAddendsInPlace)
+	mayHoldPointers := s.hasFixedAddresses() || isRelocatedInPlace
 	if sec.kind() != elf.SHT_PROGBITS || sec.holdsFatbins() || !mayHoldPointers {
 		return nil
 	}
@@ -209,8 +206,8 @@ func (s *search) conclude() {
 	for _, m := range s.placed {
 		// Code that knows both ends of a section may walk through all its modules.
 		whole := s.sections[m.section].addresses()
-		switch {
-		case s.referenced[m.addresses.Start] || s.referenced[whole.Start] && s.referenced[whole.End]:
+		switch knowsBothEnds := s.referenced[whole.Start] && s.referenced[whole.End]; {
+		case s.referenced[m.addresses.Start] || knowsBothEnds:
 			m.pinned = "the host code refers to it directly"
 		case len(m.pointers) == 0:
 			m.pinned = "gogpu cannot find what refers to it"

@@ -54,6 +54,7 @@ func readAll(tb testing.TB, content Content) []byte {
 
 // moduleOf returns a fatbin with one entry of the given size.
 func moduleOf(size int, fill byte) Content {
+	const entryHeaderSize = 64
 	header := encode([16]uint32{0x1010002, entryHeaderSize, uint32(size), 7: 90})
 	return Fatbin(Join(header, Bytes(bytes.Repeat([]byte{fill}, size))))
 }

@@ -69,7 +69,7 @@ const LookBehind = 128
 // far as the instructions just before it make them constants.
 //
 // Instructions cannot be decoded backwards. But decoding that starts within one
-// falls into step after a few, so this takes the earliest start that arrives at the call.
+// finds the true boundaries after a few, so this takes the earliest start that arrives at the call.
 func Arguments(code []byte, address, call uint64) [6]Value {
 	end := int(call - address)
 	for start := max(0, end-LookBehind); start < end; start++ {
