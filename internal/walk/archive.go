@@ -92,9 +92,9 @@ func (w *walker) takeMembers(at place, all iter.Seq2[Member, error], images []oc
 		}
 		if err != nil {
 			if n := len(entries); n > 0 && entries[n-1].items != nil && !errors.Is(err, errNoEnd) {
-				// If the stream broke within the last member, that is the same fault.
+				// If the stream broke within the last member, that member's error is this same fault, and is not reported twice.
 				jobs.Wait()
-				*entries[n-1].items = withoutFaults(*entries[n-1].items)
+				*entries[n-1].items = slices.DeleteFunc(*entries[n-1].items, func(item *Item) bool { return item.Err != nil })
 			}
 			return entries, err
 		}
@@ -102,7 +102,7 @@ func (w *walker) takeMembers(at place, all iter.Seq2[Member, error], images []oc
 		if prefix, _, ok := strings.Cut("/"+e.name, "/"+condaRecords+"/"); ok {
 			condaPrefix = prefix + "/"
 		}
-		inner := at.within(e.name).step(len(entries))
+		inner := at.within(e.name).nth(len(entries))
 		inner.installed = inner.installed || strings.HasPrefix("/"+e.name, condaPrefix)
 		_, mayBeOfLayout := layoutAround(e.name)
 		switch {
@@ -168,15 +168,6 @@ func (w *walker) remaining(at place, files *tree) []*Item {
 		}
 	}
 	return items
-}
-
-func withoutFaults(items []*Item) (sound []*Item) {
-	for _, item := range items {
-		if item.Err == nil {
-			sound = append(sound, item)
-		}
-	}
-	return sound
 }
 
 // cleanName keeps a name below the archive's top, as tar does.

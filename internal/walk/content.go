@@ -25,7 +25,7 @@ type job func() []*Item
 
 // file walks content on disk.
 func (w *walker) file(at place, content *io.SectionReader) []*Item {
-	head, err := readHead(io.NewSectionReader(content, 0, content.Size()))
+	head, err := readHead(fromStart(content))
 	if err != nil {
 		return w.fail(at, err)
 	}
@@ -43,7 +43,7 @@ func (w *walker) file(at place, content *io.SectionReader) []*Item {
 	if format == sifFormat || format == squashFormat {
 		return w.squashed(at, format, content)
 	}
-	if format == tarFormat && beginsSavedImage(io.NewSectionReader(content, 0, content.Size())) {
+	if format == tarFormat && beginsSavedImage(fromStart(content)) {
 		// Its layers report their own progress.
 		w.Progress.Total.Add(-content.Size())
 		read = content.Size()
@@ -73,18 +73,27 @@ func (w *walker) nameOf(at place) string {
 
 // stream walks content that can be read only once. It returns the items, or else the job that will.
 func (w *walker) stream(at place, content io.Reader, size int64) ([]*Item, job) {
+	format, head, items := w.recognise(at, content)
+	if format == unknown {
+		return items, nil
+	}
+	return w.open(at, format, io.MultiReader(bytes.NewReader(head), content), size)
+}
+
+// recognise reads the first bytes of some content, and tells its format. If that is unknown
+// there is nothing more to read, and the items are all that there is to say: a record, a fault or nothing.
+func (w *walker) recognise(at place, content io.Reader) (format, []byte, []*Item) {
 	if parse := recordParser(at.member); parse != nil {
-		return readRecord(at.member, parse, content), nil
+		return unknown, nil, readRecord(at.member, parse, content)
 	}
 	head, err := readHead(content)
 	if err != nil {
-		return w.fail(at, err), nil
+		return unknown, nil, w.fail(at, err)
 	}
-	format := sniff(w.nameOf(at), head)
-	if format == unknown {
-		return w.stranger(at, head), nil
+	if format := sniff(w.nameOf(at), head); format != unknown {
+		return format, head, nil
 	}
-	return w.open(at, format, io.MultiReader(bytes.NewReader(head), content), size)
+	return unknown, nil, w.stranger(at, head)
 }
 
 func (w *walker) open(at place, format format, content io.Reader, size int64) ([]*Item, job) {
@@ -125,20 +134,29 @@ func (w *walker) binary(at place, content *io.SectionReader) []*Item {
 		return nil
 	}
 	if item := w.revisits[at.trail]; item != nil {
-		w.revisit(item, at, content)
+		w.visitBinary(item, at, content)
 		return nil
 	}
 	item := at.item()
-	file, err := fatbin.Read(content, fatbin.Location{Path: w.path, Member: at.member, DiskPath: at.diskPath})
-	if errors.Is(err, fatbin.ErrUnknownFormat) {
-		head, _ := readHead(io.NewSectionReader(content, 0, content.Size()))
+	if w.visitBinary(item, at, content); errors.Is(item.Err, fatbin.ErrUnknownFormat) {
+		head, _ := readHead(fromStart(content))
 		return w.stranger(at, head)
 	}
+	return []*Item{item}
+}
+
+// visitBinary hands a binary to the visitor, or else sets the item's error.
+func (w *walker) visitBinary(item *Item, at place, content *io.SectionReader) {
+	file, err := fatbin.Read(content, fatbin.Location{Path: w.path, Member: item.Member, DiskPath: at.diskPath})
 	if item.Err = err; err == nil {
 		item.trail, item.hasCode = at.trail, len(file.Modules) > 0 || len(file.Unread) > 0
 		w.visit(item, file, content)
 	}
-	return []*Item{item}
+}
+
+// fromStart returns a reader with a position of its own.
+func fromStart(content *io.SectionReader) *io.SectionReader {
+	return io.NewSectionReader(content, 0, content.Size())
 }
 
 // stranger passes over content of an unknown format, unless its name says that it should have a known one.

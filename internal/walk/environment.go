@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/gogpu/gogpu/internal/fatbin"
+	"github.com/gogpu/gogpu/internal/fsutil"
 )
 
 // IsInstalled gives the answer that [Item.Installed] would have for a file, in a walk of its folder.
@@ -15,7 +16,7 @@ func IsInstalled(path string) bool { return ItemOf(path).Installed }
 // ItemOf returns an item for a single file, with what the records above it say: Installed and Package.
 func ItemOf(path string) *Item {
 	file := new(Item)
-	if resolved, err := realPath(path); err == nil {
+	if resolved := fsutil.RealPath(path); fsutil.Exists(resolved) {
 		c := newOwners(filepath.ToSlash(resolved), append(recordsAbove(resolved), file)).of(file)
 		file.Package, file.Installed = c.owner, c.installed
 	}

@@ -18,7 +18,8 @@ func (o Options) Check() error {
 				Fix("write a name or a path, with * and ** as wildcards, such as 'libcudss*' or 'lib/**/tests'")
 		}
 	}
-	if system, processor, _ := strings.Cut(o.Platform, "/"); o.Platform != "" && (system == "" || processor == "") {
+	system, processor, _ := strings.Cut(o.Platform, "/")
+	if hasBothParts := system != "" && processor != ""; o.Platform != "" && !hasBothParts {
 		return problem.New("%q is not a platform", o.Platform).Fix("write linux/amd64 or linux/arm64")
 	}
 	return nil

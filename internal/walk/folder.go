@@ -47,13 +47,10 @@ const (
 	imageLayout
 )
 
-// folder lists the named folder and looks at the first bytes of each file. Its pass
-// then reads those of interest. Each step uses all cores, and keeps the listing's order.
-func (w *walker) folder() pass {
-	top, err := realPath(w.path)
-	if err != nil {
-		return settled(w.fail(place{}, err))
-	}
+// folder lists the named folder and looks at the first bytes of each file. The sweep
+// then reads those of interest. All of this uses every core, and keeps the listing's order.
+func (w *walker) folder() sweep {
+	top := fsutil.RealPath(w.path)
 	w.base = filepath.ToSlash(top)
 	files := w.followLinks(top, w.list(place{installed: inPythonPackages(w.base + "/")}, top, nil, nil))
 	w.pool.Each(len(files), func(i int) { w.glance(files[i]) })
@@ -68,12 +65,12 @@ func (w *walker) folder() pass {
 			continue
 		}
 		if firsts[file.id] == nil {
-			firsts[file.id], file.at = file, file.at.step(len(wanted))
+			firsts[file.id], file.at = file, file.at.nth(len(wanted))
 			wanted = append(wanted, file)
 		}
 		firsts[file.id].names = append(firsts[file.id].names, file.at.member)
 	}
-	// On disk the records come first, so there is no need to guess.
+	// In a folder the records have been read before any binary, so what is installed need not be guessed.
 	standIns := make([]*Item, len(wanted))
 	for i, file := range wanted {
 		standIns[i] = &Item{Member: file.at.member, otherNames: file.names[1:]}
@@ -119,14 +116,6 @@ func (file *diskFile) placeItems() {
 			item.InRoot = file.root.pathOf(item.Member)
 		}
 	}
-}
-
-func realPath(path string) (string, error) {
-	absolute, err := filepath.Abs(path)
-	if err != nil {
-		return "", err
-	}
-	return filepath.EvalSymlinks(absolute)
 }
 
 // A layout is a folder that holds the parts of images, and perhaps other files.
@@ -248,19 +237,11 @@ func (w *walker) glance(file *diskFile) {
 		return
 	}
 	defer handle.Close()
-	if parse := recordParser(file.at.member); parse != nil {
-		file.items = readRecord(file.at.member, parse, handle)
+	var format format
+	if format, _, file.items = w.recognise(file.at, handle); format == unknown {
 		return
 	}
-	head, err := readHead(handle)
-	if err == nil && sniff(file.at.member, head) == unknown {
-		file.items = w.stranger(file.at, head)
-		return
-	}
-	var info fs.FileInfo
-	if err == nil {
-		info, err = handle.Stat()
-	}
+	info, err := handle.Stat()
 	if err != nil {
 		file.items = w.fail(file.at, err)
 		return

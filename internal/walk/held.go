@@ -73,7 +73,7 @@ func (w *walker) walkHeld(archive place, held *heldParts) {
 		switch content := held.index.files[part.name]; {
 		case !w.wants(part.at):
 		case !has("oci-layout") || !has("index.json"):
-			*part.items = finish(w.stream(part.at, io.NewSectionReader(content, 0, content.Size()), content.Size()))
+			*part.items = finish(w.stream(part.at, fromStart(content), content.Size()))
 		case path.Base(part.name) == "oci-layout":
 			images, err := oci.Layout(func(name string) (io.ReadCloser, int64, error) {
 				return held.index.open(path.Join(folder, name))

@@ -17,10 +17,10 @@ import (
 	"github.com/gogpu/gogpu/internal/walk/oci"
 )
 
-// registry finds the image once, so that every pass reads the same one, whatever becomes of its tag.
-func (w *walker) registry(reference string) pass {
+// registry finds the image once, so that every sweep reads the same one, whatever becomes of its tag.
+func (w *walker) registry(reference string) sweep {
 	if w.Registry == nil {
-		return settled(skip(place{}, NoReader, "image"))
+		return func() []*Item { return skip(place{}, NoReader, "image") }
 	}
 	image, err := w.Registry.Pull(w.ctx, reference, w.Platform)
 	return func() []*Item { return w.images(place{}, []oci.Image{image}, err) }
@@ -55,20 +55,22 @@ func (w *walker) savedImages(at place, archive *io.SectionReader) []*Item {
 		return w.failImage(at, err)
 	}
 	images, err := oci.Layout(index.open).Images(w.Platform)
-	items := w.images(at.step(0), images, err)
+	items := w.images(at.nth(0), images, err)
 	holdsMore := len(images) == 0
 	for name, file := range index.files {
-		holdsMore = holdsMore || !oci.IsPart(images, name) && isOfInterest(name, file)
+		if !holdsMore && !oci.IsPart(images, name) {
+			holdsMore = isOfInterest(name, file)
+		}
 	}
-	if err != nil || !holdsMore || !w.wants(at.step(1)) {
+	if err != nil || !holdsMore || !w.wants(at.nth(1)) {
 		return items
 	}
-	return append(items, w.plainArchive(at.step(1), tarFormat, io.NewSectionReader(archive, 0, archive.Size()), images)...)
+	return append(items, w.plainArchive(at.nth(1), tarFormat, fromStart(archive), images)...)
 }
 
 // isOfInterest reports whether the walk would have anything to say of a file.
 func isOfInterest(name string, file *io.SectionReader) bool {
-	head, err := readHead(io.NewSectionReader(file, 0, file.Size()))
+	head, err := readHead(fromStart(file))
 	isMisnamed := namedLikeArchive(name) || fatbin.CheckName(fatbin.Location{Member: name}, head) != nil
 	return err != nil || sniff(name, head) != unknown || isMisnamed
 }
@@ -80,7 +82,7 @@ func (w *walker) images(at place, images []oci.Image, err error) []*Item {
 	}
 	var items []*Item
 	for i, image := range images {
-		inner := at.step(i)
+		inner := at.nth(i)
 		if len(images) > 1 {
 			inner.member = joinMembers(at.member, image.Name)
 		}
@@ -123,12 +125,12 @@ func (w *walker) image(at place, image oci.Image) []*Item {
 	group, ctx := errgroup.WithContext(w.ctx)
 	group.SetLimit(min(runtime.GOMAXPROCS(0), mostLayersAtOnce))
 	for _, i := range largestFirst(len(layers), func(i int) int64 { return image.Layers[i].Size }) {
-		if !w.wants(inside.step(i)) {
+		if !w.wants(inside.nth(i)) {
 			continue
 		}
 		w.Progress.Total.Add(min(max(image.Layers[i].Size, 0), maxUnpacked))
 		group.Go(func() (err error) {
-			if layers[i], err = w.layer(ctx, inside.step(i), image.Layers[i]); err != nil {
+			if layers[i], err = w.layer(ctx, inside.nth(i), image.Layers[i]); err != nil {
 				return fmt.Errorf("layer %d of %d (%s) could not be read: %w", i+1, len(layers), image.Layers[i].Name, err)
 			}
 			return nil

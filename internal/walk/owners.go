@@ -45,7 +45,7 @@ type owners struct {
 // newOwners reads the records among some items, and keeps what they say of the rest.
 func newOwners(base string, items []*Item) *owners {
 	o := &owners{base: base, claims: map[address]claim{}, packageFiles: map[address]*record{}}
-	// An image lists a million files. Their last names tell quickly which may be items.
+	// The records of an image list a million files. Only one whose last name is that of an item needs a claim.
 	lastNames := map[string]bool{}
 	byFolder := map[address]*record{}
 	var lists []*Item

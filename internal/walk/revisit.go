@@ -2,11 +2,8 @@ package walk
 
 import (
 	"fmt"
-	"io"
 	"path"
 	"strings"
-
-	"github.com/gogpu/gogpu/internal/fatbin"
 )
 
 // An installed file is judged otherwise than the user's own, so the visitor must
@@ -16,8 +13,8 @@ import (
 //
 // So in an archive the walk goes by where a file lies, which is nearly always
 // right. If the records then say otherwise of a file with device code, a second
-// pass visits that file as a new item, and the first visit never reaches the
-// listing. That pass opens only the layers and archives that hold such files. A
+// sweep visits that file as a new item, and the first visit never reaches the
+// listing. That sweep opens only the layers and archives that hold such files. A
 // wrong guess therefore costs time, and never changes an answer.
 
 // looksInstalled guesses from a member's name whether a record will list it.
@@ -38,11 +35,11 @@ func inPythonPackages(member string) bool {
 	return strings.Contains(member, "site-packages/") || strings.Contains(member, "dist-packages/")
 }
 
-// wants reports whether the present pass has anything to visit at a place.
+// wants reports whether the present sweep has anything to visit at a place.
 func (w *walker) wants(at place) bool { return w.wanted == nil || w.wanted[at.trail] }
 
-// settle completes the items of the first pass, now that all records have been read.
-func (w *walker) settle(items []*Item, again pass) []*Item {
+// settle completes the items of the first sweep, now that all records have been read.
+func (w *walker) settle(items []*Item, again sweep) []*Item {
 	owners := newOwners(w.base, items)
 	revisits := map[string]*Item{}
 	for i, item := range items {
@@ -66,7 +63,7 @@ func (w *walker) settle(items []*Item, again pass) []*Item {
 			w.wanted[trail] = true
 		}
 	}
-	// A wrong digest or a lost connection shows only after the visit.
+	// The second sweep can meet a new fault, such as a lost connection. Faults that the first has reported are not repeated.
 	faults := map[string]bool{}
 	for _, item := range items {
 		if item.Err != nil || item.unpackFault != nil {
@@ -79,13 +76,6 @@ func (w *walker) settle(items []*Item, again pass) []*Item {
 		}
 	}
 	return items
-}
-
-func (w *walker) revisit(item *Item, at place, content *io.SectionReader) {
-	file, err := fatbin.Read(content, fatbin.Location{Path: w.path, Member: item.Member, DiskPath: at.diskPath})
-	if item.Err = err; err == nil {
-		w.visit(item, file, content)
-	}
 }
 
 func (item *Item) accept(c claim) {

@@ -78,7 +78,7 @@ func (r *Root) Resolve(name string) (resolved string, exists bool) {
 }
 
 // resolve returns the parts of the path that a name stands for, and the file there
-// or nil. It takes one step for each part, so that a deep path costs no more than its length.
+// or nil. It looks each part up once, so that a deep path costs no more than its length.
 func resolve(top file, name string) (parts []string, found file) {
 	const maxLinks = 40 // as in Linux
 	way := []file{top}  // the files along parts, and nil for those that are missing

@@ -139,7 +139,7 @@ func indexTar(archive *io.SectionReader) (*tarIndex, error) {
 	index := &tarIndex{files: map[string]*io.SectionReader{}, links: map[string]string{}}
 	// The members are counted again if the file turns out to hold more than images.
 	budget := newBudget(0, 0)
-	archive = io.NewSectionReader(archive, 0, archive.Size())
+	archive = fromStart(archive)
 	for reader := tar.NewReader(archive); ; {
 		header, err := reader.Next()
 		if errors.Is(err, io.EOF) {
@@ -168,5 +168,5 @@ func (x *tarIndex) open(name string) (io.ReadCloser, int64, error) {
 	if file == nil {
 		return nil, 0, fmt.Errorf("%s: %w", name, fs.ErrNotExist)
 	}
-	return io.NopCloser(io.NewSectionReader(file, 0, file.Size())), file.Size(), nil
+	return io.NopCloser(fromStart(file)), file.Size(), nil
 }

@@ -1,13 +1,13 @@
 // Package walk finds the binaries in whatever a user names: one file, a folder,
 // a wheel, a tar file, a package or a container image, nested in any order.
 //
-// The walk makes one pass, on all cores. A file on disk is read where it lies.
+// The walk makes one sweep, on all cores. A file on disk is read where it lies.
 // A binary inside an archive is unpacked into memory or a nameless temporary
 // file, handed to the visitor, and dropped, so an image of any size needs room
 // for a few binaries only. Names from archives are shown and compared, and are
 // never used as paths on this machine.
 //
-// One pass has a price: a binary is visited before the walk knows whether a
+// One sweep has a price: a binary is visited before the walk knows whether a
 // later layer of its image deletes it, or which package owns it. So the visitor
 // only learns an [Item]'s name, and whether it is installed; revisit.go says how.
 // When the walk ends, [Listing.Items] holds the items that count, in a fixed
@@ -156,7 +156,7 @@ type walker struct {
 	// base is the named folder's real path, and is empty for anything else.
 	base string
 
-	// During a second pass, revisits holds the items to visit by their trails, and wanted the trails that lead there.
+	// During a second sweep, revisits holds the items to visit by their trails, and wanted the trails that lead there.
 	revisits map[string]*Item
 	wanted   map[string]bool
 }
@@ -195,8 +195,8 @@ func (p place) within(name string) place {
 	return p
 }
 
-// step returns the place of the nth file, image, layer or member at p.
-func (p place) step(n int) place {
+// nth returns the place of the nth file, image, layer or member at p.
+func (p place) nth(n int) place {
 	p.trail += "/" + strconv.Itoa(n)
 	return p
 }
@@ -208,11 +208,8 @@ func joinMembers(outer, inner string) string {
 	return outer + "/" + inner
 }
 
-// A pass reads all that was named, and returns the items. It can be made again.
-type pass func() []*Item
-
-// settled returns a pass that has nothing left to read.
-func settled(items []*Item) pass { return func() []*Item { return items } }
+// A sweep reads all that was named, and returns the items. It can be made again.
+type sweep func() []*Item
 
 // Path visits the binaries at a path. It goes on after anything that it cannot read.
 func Path(ctx context.Context, path string, options Options, visit Visitor) *Listing {
@@ -221,7 +218,7 @@ func Path(ctx context.Context, path string, options Options, visit Visitor) *Lis
 	}
 	w := &walker{Options: options, ctx: ctx, path: path, visit: visit, pool: parallel.NewPool(runtime.GOMAXPROCS(0))}
 	listing := new(Listing)
-	var read pass
+	var read sweep
 	if IsReference(path) {
 		read = w.registry(strings.TrimPrefix(path, registryPrefix))
 	} else if info, err := os.Stat(path); err == nil && info.IsDir() {
@@ -258,7 +255,7 @@ func (w *walker) namedFile() (items []*Item, single bool) {
 	}
 	defer handle.Close()
 	content := io.NewSectionReader(handle, 0, size)
-	head, err := readHead(io.NewSectionReader(handle, 0, size))
+	head, err := readHead(fromStart(content))
 	if err != nil {
 		return w.fail(at, err), true
 	}
@@ -272,7 +269,7 @@ func (w *walker) namedFile() (items []*Item, single bool) {
 	case errors.Is(err, fatbin.ErrUnknownFormat) && len(head) == 0:
 		item.Err = w.damage(at, 0, "truncated: the file is empty")
 	case errors.Is(err, fatbin.ErrUnknownFormat):
-		// Damage to its first bytes looks the same.
+		// The file may be a binary whose first bytes are damaged, so the message shows them.
 		item.Err = problem.New("%w", err).Because("at offset 0 it has %q", head[:min(len(head), 16)])
 	case err != nil:
 		item.Err = err

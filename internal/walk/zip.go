@@ -38,7 +38,7 @@ func (w *walker) zip(at place, content *io.SectionReader) []*Item {
 	order := largestFirst(len(members), func(i int) int64 { return int64(members[i].CompressedSize64) })
 	w.pool.Each(len(order), func(n int) {
 		i := order[n]
-		inner := at.within(members[i].Name).step(i)
+		inner := at.within(members[i].Name).nth(i)
 		if w.ctx.Err() != nil || !w.wants(inner) {
 			return
 		}

@@ -40,21 +40,18 @@ func Folder(folder string) Layout {
 func (l Layout) Images(platform string) ([]Image, error) {
 	if marker, err := l.open(spec.ImageLayoutFile); err == nil {
 		_ = marker.Close()
-		index, err := decodeManifest(l.open(spec.ImageIndexFile))
+		index, err := decodeManifest(readDocument(l.open(spec.ImageIndexFile)))
 		if err != nil {
 			return nil, fmt.Errorf("index.json could not be read: %w", err)
 		}
 		return newChooser(l, platform).images(index, "", "")
 	}
 	// Many things are called manifest.json, and only an image's have these forms.
-	if listed, err := decode[[]dockerImage](l.open("manifest.json")); err == nil && len(*listed) > 0 && (*listed)[0].Config != "" {
+	raw, unreadable := readDocument(l.open("manifest.json"))
+	if listed, err := decode[[]dockerImage](raw, unreadable); err == nil && len(*listed) > 0 && (*listed)[0].Config != "" {
 		return l.dockerImages(*listed, platform)
 	}
-	if top, err := decodeManifest(l.open("manifest.json")); err == nil && (top.Config != nil || len(top.Manifests) > 0) {
-		raw, err := readDocument(l.open("manifest.json"))
-		if err != nil {
-			return nil, err
-		}
+	if top, err := decodeManifest(raw, unreadable); err == nil && top.describesImages() {
 		return Resolve(flatLayout{l}, raw, "", platform)
 	}
 	return nil, nil
@@ -63,7 +60,8 @@ func (l Layout) Images(platform string) ([]Image, error) {
 // IsLayoutPart reports whether a path below the top of an OCI layout is one that the format gives a meaning.
 func IsLayoutPart(name string) bool {
 	folder, base := path.Split(name)
-	isBlob := (folder == "blobs/sha256/" || folder == "blobs/sha512/") && digest.Algorithm(path.Base(folder)).Validate(base) == nil
+	isAmongBlobs := folder == "blobs/sha256/" || folder == "blobs/sha512/"
+	isBlob := isAmongBlobs && digest.Algorithm(path.Base(folder)).Validate(base) == nil
 	return isBlob || name == spec.ImageLayoutFile || name == spec.ImageIndexFile
 }
 
@@ -141,7 +139,7 @@ func (l Layout) dockerImages(listed []dockerImage, platform string) ([]Image, er
 	c := newChooser(l, platform)
 	var images []Image
 	for n, entry := range listed {
-		config, err := decode[configuration](l.open(entry.Config))
+		config, err := decode[configuration](readDocument(l.open(entry.Config)))
 		if err != nil {
 			return nil, fmt.Errorf("the configuration %s could not be read: %w", entry.Config, err)
 		}

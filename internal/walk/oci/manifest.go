@@ -40,8 +40,7 @@ func readDocument(content io.ReadCloser, err error) ([]byte, error) {
 	return raw, err
 }
 
-func decode[T any](content io.ReadCloser, err error) (*T, error) {
-	raw, err := readDocument(content, err)
+func decode[T any](raw []byte, err error) (*T, error) {
 	if err != nil {
 		return nil, err
 	}
@@ -56,9 +55,11 @@ type manifest struct {
 	Layers    []spec.Descriptor
 }
 
+func (m *manifest) describesImages() bool { return m.Config != nil || len(m.Manifests) > 0 }
+
 // decodeManifest checks the digests too, since they become the names of files and parts of addresses.
-func decodeManifest(content io.ReadCloser, err error) (*manifest, error) {
-	m, err := decode[manifest](content, err)
+func decodeManifest(raw []byte, err error) (*manifest, error) {
+	m, err := decode[manifest](raw, err)
 	if err != nil {
 		return nil, err
 	}

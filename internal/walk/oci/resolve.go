@@ -1,9 +1,7 @@
 package oci
 
 import (
-	"bytes"
 	"cmp"
-	_ "crypto/sha256" // package digest knows the algorithms that are linked
 	"errors"
 	"fmt"
 	"io"
@@ -20,7 +18,7 @@ import (
 
 // Resolve returns the images for a platform that a manifest describes or lists. It returns at least one.
 func Resolve(store Store, raw []byte, name, platform string) ([]Image, error) {
-	top, err := decodeManifest(io.NopCloser(bytes.NewReader(raw)), nil)
+	top, err := decodeManifest(raw, nil)
 	if err != nil {
 		return nil, fmt.Errorf("the manifest could not be read: %w", err)
 	}
@@ -73,7 +71,7 @@ func (c *chooser) images(m *manifest, name string, pin digest.Digest) ([]Image, 
 		if c.manifests++; c.manifests > maxManifests {
 			return nil, fmt.Errorf("it is over the limit of %d manifests", maxManifests)
 		}
-		inner, err := decodeManifest(c.store.Manifest(part))
+		inner, err := decodeManifest(readDocument(c.store.Manifest(part)))
 		if errors.Is(err, fs.ErrNotExist) && part.Platform != nil {
 			// docker save keeps the whole index, but only the platforms that were pulled.
 			wanted := part.Platform.OS + "/" + part.Platform.Architecture
@@ -155,7 +153,7 @@ func (c *chooser) image(m *manifest, name string) (Image, error) {
 	if len(parts) == 0 && len(m.Layers) > 0 {
 		return Image{}, artifactError{m.Layers[0].MediaType}
 	}
-	config, err := decode[configuration](c.store.Blob(*m.Config))
+	config, err := decode[configuration](readDocument(c.store.Blob(*m.Config)))
 	if err != nil {
 		return Image{}, fmt.Errorf("the configuration %s could not be read: %w", m.Config.Digest, err)
 	}
