@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/gogpu/gogpu/internal/fatbin"
@@ -75,6 +76,21 @@ func TestLinksStayInsideAnUnpackedImage(t *testing.T) {
 		t.Errorf("a link leads out of the image, to %s", resolved)
 	}
 	if folders := root.LibraryFolders(); !slices.Equal(folders[:2], []string{"/app", "/lib64"}) {
+		t.Errorf("the library folders are %q", folders)
+	}
+}
+
+func TestLinkerConfigsThatIncludeOneAnother(t *testing.T) {
+	system := t.TempDir()
+	var want []string
+	for i := range 40 {
+		folder := "/opt/" + strings.Repeat("x", i+1)
+		write(t, system, "etc/ld.so.conf.d/"+filepath.Base(folder)+".conf", []byte(folder+"\ninclude *.conf\n"))
+		want = append(want, folder)
+	}
+	write(t, system, "k", sm90())
+	want = append(want, "/lib64", "/usr/lib64", "/lib", "/usr/lib")
+	if folders := wantFound(t, system, walk.Options{}, "k: sm_90").Roots[0].LibraryFolders(); !slices.Equal(folders, want) {
 		t.Errorf("the library folders are %q", folders)
 	}
 }

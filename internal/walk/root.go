@@ -153,7 +153,7 @@ func (r *Root) Getenv(name string) (value string, set bool) {
 
 // LibraryFolders returns the folders in which the dynamic linker looks last, in its order.
 func (r *Root) LibraryFolders() []string {
-	return append(r.configuredFolders("/etc/ld.so.conf", 0), "/lib64", "/usr/lib64", "/lib", "/usr/lib")
+	return append(r.configuredFolders("/etc/ld.so.conf", 0, map[file]bool{}), "/lib64", "/usr/lib64", "/lib", "/usr/lib")
 }
 
 const maxLinkerConfig = 64 << 10
@@ -162,13 +162,13 @@ func isLinkerConfig(name string) bool {
 	return strings.HasPrefix(name, "etc/ld.so.conf") || name == "etc/os-release"
 }
 
-// configuredFolders reads ld.so.conf and the files that it includes.
-func (r *Root) configuredFolders(name string, depth int) []string {
+// configuredFolders reads ld.so.conf and the files that it includes. Each is read once, since they may include one another.
+func (r *Root) configuredFolders(name string, depth int, isRead map[file]bool) []string {
 	const deepest = 4
 	_, config := resolve(r.top, name)
 	content := "include /etc/ld.so.conf.d/*.conf" // what every distribution has there
-	if config != nil && depth <= deepest {
-		content = config.text()
+	if config != nil && depth <= deepest && !isRead[config] {
+		content, isRead[config] = config.text(), true
 	} else if depth > 0 {
 		return nil
 	}
@@ -191,8 +191,8 @@ func (r *Root) configuredFolders(name string, depth int) []string {
 			continue
 		}
 		for _, candidate := range folder.names() {
-			if fits, _ := path.Match(path.Base(pattern), candidate); fits && folder.child(candidate) != config {
-				folders = append(folders, r.configuredFolders(path.Dir(pattern)+"/"+candidate, depth+1)...)
+			if fits, _ := path.Match(path.Base(pattern), candidate); fits {
+				folders = append(folders, r.configuredFolders(path.Dir(pattern)+"/"+candidate, depth+1, isRead)...)
 			}
 		}
 	}
