@@ -54,7 +54,7 @@ func foreignAllocation(d *Device, address uint64) *allocation {
 
 // allocate queues an allocation. If memory is short, it gets back what it can and tries again.
 func (s *Stream) allocate(size uintptr, owner *Stream) (*allocation, error) {
-	// Other goroutines may take what was got back, and drop it in turn, without end.
+	// Other goroutines may take the reclaimed memory and drop it again, so the retries need a bound.
 	const maxReclaims = 16
 	if err := s.check(); err != nil {
 		return nil, err
@@ -80,7 +80,8 @@ func (s *Stream) allocate(size uintptr, owner *Stream) (*allocation, error) {
 		if !errors.Is(err, ErrOutOfMemory) || reclaims == maxReclaims {
 			return nil, err
 		}
-		shortfall := uint64(math.MaxUint64) // until what is certainly unused has been given back
+		// The first round spares the blocks that a kernel may remember, by asking for more than they could free.
+		shortfall := uint64(math.MaxUint64)
 		if reclaims > 0 {
 			free, _, _ := d.Memory()
 			shortfall = b.size - min(free, b.size)
@@ -221,8 +222,8 @@ func (a *allocation) free() error {
 	return nil
 }
 
-// pass is [allocation.use] for an argument of a kernel.
-func (a *allocation) pass(s *Stream) error {
+// useInKernel is [allocation.use] for an argument of a kernel.
+func (a *allocation) useInKernel(s *Stream) error {
 	if !a.passed.Load() {
 		a.passed.Store(true)
 	}

@@ -77,7 +77,7 @@ func (p *parameters) write(s *Stream, a *Arg, to []byte) error {
 	case a.value != nil:
 		copy(to, unsafe.Slice((*byte)(a.value), a.size))
 	case a.pointer.allocation != nil:
-		if err := a.pointer.allocation.pass(s); err != nil {
+		if err := a.pointer.allocation.useInKernel(s); err != nil {
 			return fmt.Errorf("%s: %w", a.name, err)
 		}
 		p.blocks = append(p.blocks, a.pointer.allocation.block)

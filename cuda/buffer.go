@@ -59,7 +59,7 @@ func AllocOn[T any](s *Stream, n int) (*Buffer[T], error) {
 	if err != nil {
 		return nil, err
 	}
-	return b.unless(b.ClearOn(s))
+	return b.freedOnError(b.ClearOn(s))
 }
 
 // allocateReady allocates and fills a buffer on a stream that has no other work, and waits for that.
@@ -76,7 +76,7 @@ func allocateReady[T any](d *Device, n int, fill func(*Buffer[T], *Stream) error
 		err = cmp.Or(fill(b, s), during("filling a new buffer", s.drain()))
 	}
 	d.spareStreams.giveBack(s)
-	return b.unless(err)
+	return b.freedOnError(err)
 }
 
 func allocate[T any](s *Stream, n int, owner *Stream) (*Buffer[T], error) {
@@ -95,8 +95,8 @@ func allocating[T any](n int) string {
 	return fmt.Sprintf("allocating [%d]%s", n, reflect.TypeFor[T]())
 }
 
-// unless gives a new buffer back if filling it has failed.
-func (b *Buffer[T]) unless(err error) (*Buffer[T], error) {
+// freedOnError returns a new buffer, or frees it if filling it has failed.
+func (b *Buffer[T]) freedOnError(err error) (*Buffer[T], error) {
 	if err != nil {
 		_ = b.Free()
 		return nil, err

@@ -109,8 +109,9 @@ func (b *Buffer[T]) complete(queue func() error) error {
 	return s.drain()
 }
 
-// waitAheadOfDefault comes before work that its caller will wait for, on the named stream.
-// If work did its waiting on the default stream, all other streams would wait behind it.
+// waitAheadOfDefault waits for the work that must end before a blocking call queues its own on the
+// default stream: all of the GPU's if the call named no stream, and the default stream's if it named that.
+// Queued at once, the call's work would hold up every other stream until the earlier work was done.
 func (d *Device) waitAheadOfDefault(named *Stream) error {
 	switch {
 	case named == nil:

@@ -73,8 +73,8 @@ func (e Error) Is(target error) bool {
 	}
 }
 
-// lasts tells the results after which cuda.h says that the context cannot be used,
-// and those of broken memory and links, which are 214 and 220.
+// lasts reports whether the context is unusable after this result. cuda.h says so of all
+// of these but 214 and 220, which are uncorrectable errors of the GPU's memory and of NVLink.
 func (e Error) lasts() bool {
 	switch e {
 	case 214, 220, 226, 700, 702, 709, 710, 714, 715, 716, 717, 718, 719, 721, 810, 911:

@@ -2,8 +2,8 @@ package cuda
 
 import "sync/atomic"
 
-// These two are passed by every launch. They are counters, since goroutines
-// that launch side by side would be put to sleep by a lock.
+// Every launch goes through a gate and some useCounts. Both are atomic counters,
+// since a lock would put goroutines to sleep that launch side by side.
 
 // A gate lets a limited number of goroutines in, and parks the rest.
 type gate struct {

@@ -56,19 +56,16 @@ func (k *Kernel) launch(launch Launch, args []Arg) error {
 
 func streamFor(launch Launch, args []Arg) (*Stream, error) {
 	if s := launch.Stream; s != nil {
-		if !s.device.isOpen() {
-			return nil, errNilDevice
-		}
-		return s, nil
+		return s, s.check()
 	}
 	if d := deviceOf(args); d != nil {
 		return d.defaultStream, nil
 	}
-	all, err := devices()
+	first, err := Open(0)
 	if err != nil {
-		return nil, explainMachine(err)
+		return nil, err
 	}
-	return all[0].defaultStream, nil
+	return first.defaultStream, nil
 }
 
 func (l *loadedKernel) start(s *Stream, launch Launch, params *parameters) error {
@@ -85,13 +82,13 @@ func (l *loadedKernel) start(s *Stream, launch Launch, params *parameters) error
 		uintptr(block.X), uintptr(block.Y), uintptr(block.Z), uintptr(launch.SharedBytes),
 		s.handle, uintptr(unsafe.Pointer(unsafe.SliceData(params.addresses))), 0)
 	if err != nil {
-		return fmt.Errorf("launching %s%s: %w", launch.shape(), l.limitPassed(d, launch, err), err)
+		return fmt.Errorf("launching %s%s: %w", launch.shape(), l.limitExceeded(d, launch, err), err)
 	}
 	return nil
 }
 
-// limitPassed names the kernel's own limit that a refused launch went beyond, if any.
-func (l *loadedKernel) limitPassed(d *Device, launch Launch, refusal error) string {
+// limitExceeded names the kernel's own limit that a refused launch went beyond, if any.
+func (l *loadedKernel) limitExceeded(d *Device, launch Launch, refusal error) string {
 	const anyKernelsMaxThreads = 1024
 	threads := launch.Block.count()
 	if threads > int(l.maxThreads) && l.maxThreads < anyKernelsMaxThreads {

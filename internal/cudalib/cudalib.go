@@ -19,6 +19,12 @@ func stem(library string) string {
 	return stem
 }
 
+// isInFamily reports whether a library's stem begins with one of the names, as cublasLt does with cublas.
+func isInFamily(library string, families ...string) bool {
+	name := stem(library)
+	return slices.ContainsFunc(families, func(family string) bool { return strings.HasPrefix(name, family) })
+}
+
 // IsDriver recognises the libraries that come with the driver.
 func IsDriver(library string) bool {
 	return slices.Contains([]string{"cuda", "cudadebugger", "nvcuda", "nvidia", "nvml"}, stem(library))
@@ -29,10 +35,8 @@ func IsRuntime(library string) bool { return stem(library) == "cudart" }
 
 // HoldsKernels recognises NVIDIA's own libraries of device code.
 func HoldsKernels(library string) bool {
-	families := []string{"cublas", "cudadevrt", "cudnn", "cudss", "cufft", "curand", "cusolver", "cusparse", "cutensor", "custatevec",
-		"nccl", "npp", "nvblas", "nvcomp", "nvinfer", "nvjpeg", "nvshmem"}
-	name := stem(library)
-	return slices.ContainsFunc(families, func(family string) bool { return strings.HasPrefix(name, family) })
+	return IsAddOn(library) ||
+		isInFamily(library, "cublas", "cudadevrt", "cufft", "curand", "cusolver", "cusparse", "npp", "nvblas", "nvjpeg")
 }
 
 // MayHoldKernels also takes in other makers' libraries, such as libtorch_cuda.
@@ -50,19 +54,20 @@ func MustBeInstalled(library string) bool {
 
 // IsAddOn recognises NVIDIA's libraries that are no part of the CUDA toolkit.
 func IsAddOn(library string) bool {
-	families := []string{"cudnn", "cudss", "cusparselt", "cutensor", "custatevec", "nccl", "nvcomp", "nvinfer", "nvshmem"}
-	return slices.ContainsFunc(families, func(family string) bool { return strings.HasPrefix(stem(library), family) })
+	return isInFamily(library, "cudnn", "cudss", "cusparselt", "cutensor", "custatevec", "nccl", "nvcomp", "nvinfer", "nvshmem")
 }
 
 // IsNVIDIA recognises what comes with the driver, the toolkit or NVIDIA's other kits.
 func IsNVIDIA(library string) bool {
 	name := strings.TrimSuffix(stem(library), "_static")
-	return IsDriver(library) || HoldsKernels(library) || strings.HasPrefix(name, "nv") || slices.Contains([]string{"cudart", "cupti", "culibos"}, name)
+	isOfToolkit := strings.HasPrefix(name, "nv") || slices.Contains([]string{"cudart", "cupti", "culibos"}, name)
+	return isOfToolkit || IsDriver(library) || HoldsKernels(library)
 }
 
 // ChoosesModules recognises the libraries that are known to load only those of their modules that suit the GPU.
 func ChoosesModules(library string) bool {
-	return HoldsKernels(library) || slices.Contains([]string{"cupti", "torch_cuda", "xla_cuda_plugin", "tensorflow_cc", "onnxruntime_providers_cuda"}, stem(library))
+	others := []string{"cupti", "torch_cuda", "xla_cuda_plugin", "tensorflow_cc", "onnxruntime_providers_cuda"}
+	return HoldsKernels(library) || slices.Contains(others, stem(library))
 }
 
 // The compilers that programs call while they run.

@@ -17,6 +17,7 @@ import (
 	"github.com/gogpu/gogpu/internal/gobuild/glue"
 	"github.com/gogpu/gogpu/internal/gobuild/objcache"
 	"github.com/gogpu/gogpu/internal/gosource"
+	"github.com/gogpu/gogpu/internal/lists"
 	"github.com/gogpu/gogpu/internal/manifest"
 	"github.com/gogpu/gogpu/internal/problem"
 )
@@ -63,16 +64,16 @@ func embedGlue(dir string, sets []*sourceSet) (*glueFile, error) {
 	var artifacts []*artifact
 	taken := map[string]string{}
 	for _, set := range sets {
-		size := 1
-		switch {
-		case set.Output == config.OutputLink:
+		if set.Output == config.OutputLink {
 			continue
-		case set.format() == config.OutputFatbin && set.RDC:
+		}
+		size := 1
+		if set.isDeviceLinkedFatbin() {
 			size = max(len(set.sources), 1)
 		}
 		for sources := range slices.Chunk(set.sources, size) {
 			file := glue.FileFor(sources[0], "."+string(set.format()))
-			// Module paths may not differ in case alone.
+			// The go command refuses a module in which two file names differ only in case.
 			name := strings.ToLower(glue.Record{File: file}.Variable())
 			if other, clash := taken[name]; clash {
 				return nil, problem.New("%s: %q and %q would be embedded under one name", set.At, other, sources[0]).
@@ -91,7 +92,7 @@ func embedGlue(dir string, sets []*sourceSet) (*glueFile, error) {
 func sysoGlue(dir string, sets []*sourceSet, goarch string) (*glueFile, error) {
 	syso, goFile := glue.LinkFiles(goarch)
 	var artifacts []*artifact
-	if sets = slices.DeleteFunc(slices.Clone(sets), func(set *sourceSet) bool { return !set.Syso || len(set.sources) == 0 }); len(sets) > 0 {
+	if sets = lists.Filter(sets, func(set *sourceSet) bool { return set.Syso && len(set.sources) > 0 }); len(sets) > 0 {
 		artifacts = []*artifact{{path: filepath.Join(dir, syso), sets: sets}}
 	}
 	return readGlueFile(filepath.Join(dir, goFile), artifacts)
@@ -127,23 +128,22 @@ func (set *sourceSet) projectFiles(scanner *objcache.Scanner, headers []string) 
 func (a *artifact) sums(scanner *objcache.Scanner) map[string]string {
 	set, sums := a.sets[0], map[string]string{}
 	for name, sum := range set.projectFiles(scanner, a.record.Headers) {
-		sums[gosource.Relative(filepath.Dir(a.path), filepath.Join(physical(set.from.Dir()), name))] = sum
+		sums[gosource.Relative(filepath.Dir(a.path), filepath.Join(fsutil.RealPath(set.from.Dir()), name))] = sum
 	}
 	return sums
 }
 
-// fleetDigest sums up what the artifact is built for. Labels and order do not count,
-// unless the program will name its GPUs.
+// fleetDigest sums up what the artifact is built for. The targets' names and order count
+// only for Go functions, whose error messages list the targets.
 func (a *artifact) fleetDigest(f *fleet.Fleet) string {
 	build := f.Config.Build
 	parts := []string{fmt.Sprint(build.Optimize.Value, " ", build.Toolkit.Value)}
 	for _, set := range a.sets {
 		for _, source := range set.sources {
 			scope := f.ForSource(set.abs(source))
-			var targets []string
-			for _, t := range scope.Targets {
-				targets = append(targets, fmt.Sprintf("%s %s %s %t %s", t.Arch, t.Driver, t.CUDA, t.OS == gencode.Windows, t.Via))
-			}
+			targets := lists.Map(scope.Targets, func(t gencode.Target) string {
+				return fmt.Sprintf("%s %s %s %t %s", t.Arch, t.Driver, t.CUDA, t.OS == gencode.Windows, t.Via)
+			})
 			slices.Sort(targets)
 			parts = append(parts, fmt.Sprint(slices.Compact(targets), scope.PTX.Value, scope.CallerArchs.Value))
 			if a.hasFunctions() {
@@ -179,12 +179,9 @@ func (a *artifact) staleness(scanner *objcache.Scanner) string {
 	return ""
 }
 
-// render returns the content of the glue file's Go files, by path. That of one that should not exist is empty.
+// render returns the content of the glue file and of its test, by path. It is nil for a file that should not exist.
 func (g *glueFile) render() (files map[string][]byte, err error) {
-	var records []glue.Record
-	for _, a := range g.artifacts {
-		records = append(records, a.record)
-	}
+	records := lists.Map(g.artifacts, func(a *artifact) glue.Record { return a.record })
 	files = map[string][]byte{g.path: nil}
 	if len(records) > 0 {
 		if files[g.path], err = glue.Render(g.path, records); err != nil {

@@ -13,6 +13,7 @@ import (
 	"github.com/gogpu/gogpu/internal/gobuild/objcache"
 	"github.com/gogpu/gogpu/internal/gocmd"
 	"github.com/gogpu/gogpu/internal/gosource"
+	"github.com/gogpu/gogpu/internal/lists"
 	"github.com/gogpu/gogpu/internal/problem"
 	"github.com/gogpu/gogpu/internal/text"
 )
@@ -33,7 +34,8 @@ func (s *session) build(ctx context.Context, cfg *config.Config, kernels []*kern
 		}
 	}
 	// A CUDA project's cgo code may call the driver or the runtime, or may need no toolkit at all.
-	if s.toolkit == nil && len(spec.Packages) > 0 && (cfg.Path != "" || len(kernels) > 0) && s.env.OS == runtime.GOOS {
+	isCUDAProject := cfg.Path != "" || len(kernels) > 0
+	if s.toolkit == nil && isCUDAProject && len(spec.Packages) > 0 && s.env.OS == runtime.GOOS {
 		s.noToolkit = s.findToolkit(ctx, f)
 	}
 	spec.useToolkit(s.toolkit)
@@ -41,13 +43,11 @@ func (s *session) build(ctx context.Context, cfg *config.Config, kernels []*kern
 	if err != nil {
 		return err
 	}
-	if s.line.Verb == gocmd.Vet {
+	// Even a program without cgo may hold device code, in an embedded file or a string.
+	systemHasCUDA := s.env.OS == "linux" || s.env.OS == "windows"
+	mayNeedCheck := systemHasCUDA && len(f.Targets())+len(spec.Files) > 0
+	if s.line.Verb == gocmd.Vet || !mayNeedCheck && len(spec.Packages) == 0 {
 		return s.runGo(ctx, "", env...)
-	}
-	// Any program may hold device code, if only as a string. Other systems have no CUDA.
-	mayNeedCheck := len(f.Targets())+len(spec.Files) > 0 && (s.env.OS == "linux" || s.env.OS == "windows")
-	if !mayNeedCheck && len(spec.Packages) == 0 {
-		return s.runGo(ctx, "")
 	}
 	spec.Checked = mayNeedCheck || s.env.OS == "linux"
 	if len(f.Targets()) > 0 {
@@ -111,7 +111,7 @@ func (s *session) prepareKernels(ctx context.Context, f *fleet.Fleet, kernels []
 }
 
 func withLinkedKernels(packages []*kernelPackage) []*kernelPackage {
-	return slices.DeleteFunc(slices.Clone(packages), func(pkg *kernelPackage) bool { return len(pkg.linked) == 0 })
+	return lists.Filter(packages, func(pkg *kernelPackage) bool { return len(pkg.linked) > 0 })
 }
 
 func (c *compiler) compilePackages(ctx context.Context, packages []*kernelPackage, spec *linkSpec) (err error) {
@@ -138,6 +138,7 @@ func (c *compiler) compilePackages(ctx context.Context, packages []*kernelPackag
 // own folder. After an edit, Go and CUDA would otherwise disagree on a struct.
 func (s *session) untrackedHeaders(packages []*kernelPackage) objcache.Files {
 	untracked := objcache.Files{}
+	watchedExtensions := []string{".go", ".c", ".cc", ".cpp", ".cxx", ".h", ".hh", ".hpp", ".hxx"}
 	for _, pkg := range packages {
 		cgo := objcache.Unit{Dir: pkg.Dir, Sources: slices.Concat(pkg.CgoFiles, pkg.CFiles, pkg.CXXFiles)}
 		for _, flag := range slices.Concat(pkg.CgoCPPFLAGS, pkg.CgoCFLAGS) {
@@ -149,7 +150,7 @@ func (s *session) untrackedHeaders(packages []*kernelPackage) objcache.Files {
 			if filepath.IsAbs(name) {
 				name = gosource.Relative(pkg.Dir, name)
 			}
-			watched := filepath.Dir(name) == "." && slices.Contains([]string{".go", ".c", ".cc", ".cpp", ".cxx", ".h", ".hh", ".hpp", ".hxx"}, filepath.Ext(name))
+			watched := filepath.Dir(name) == "." && slices.Contains(watchedExtensions, filepath.Ext(name))
 			if !watched && fsutil.Within(pkg.Root(), filepath.Join(pkg.Dir, name)) && !pkg.Downloaded() {
 				untracked[pkg.ImportPath+"/"+name] = sum
 			}

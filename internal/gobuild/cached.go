@@ -18,7 +18,11 @@ func (c *compiler) checkCached(ctx context.Context, pkg *kernelPackage, tasks []
 	var outputs []*check.Output
 	byRule := map[*config.Rule]*check.Output{}
 	for _, t := range tasks {
-		if t.set.RDC && !linkIsCached || !t.set.RDC && t.compiled {
+		isApproved := t.compiled
+		if t.set.RDC {
+			isApproved = !linkIsCached
+		}
+		if isApproved {
 			continue
 		}
 		out := byRule[t.scope.Rule]

@@ -20,6 +20,7 @@ import (
 	"github.com/gogpu/gogpu/internal/fsutil"
 	"github.com/gogpu/gogpu/internal/gobuild/objcache"
 	"github.com/gogpu/gogpu/internal/gocmd"
+	"github.com/gogpu/gogpu/internal/lists"
 	"github.com/gogpu/gogpu/internal/nvcc"
 	"github.com/gogpu/gogpu/internal/problem"
 	"github.com/gogpu/gogpu/internal/text"
@@ -60,13 +61,12 @@ func (c *compiler) runAll(ctx context.Context, tasks []*task) error {
 		}
 	}
 	defer c.console.showProgress()()
-	for _, second := range []bool{false, true} {
+	compiles := lists.Filter(tasks, func(t *task) bool { return t.source != "" && !t.debug })
+	for _, round := range [][]*task{compiles, lists.Without(tasks, compiles)} {
 		group, ctx := errgroup.WithContext(ctx)
 		group.SetLimit(c.parallelism())
-		for _, t := range tasks {
-			if (t.source == "" || t.debug) == second {
-				group.Go(func() error { return c.run(ctx, t) })
-			}
+		for _, t := range round {
+			group.Go(func() error { return c.run(ctx, t) })
 		}
 		if err := group.Wait(); err != nil {
 			return err
@@ -165,8 +165,6 @@ func (c *compiler) callNVCC(ctx context.Context, t *task, output string) ([]stri
 	return slices.DeleteFunc(read, func(path string) bool { return path == c.fleet.Config.Path || filepath.Ext(path) == ".toml" }), err
 }
 
-func isLocal(target gencode.Target) bool { return target.Local }
-
 // show prints a task for -x and -n, as a command that does the same.
 func (c *compiler) show(t *task, args []string) {
 	if t.debug {
@@ -187,7 +185,7 @@ func (c *compiler) servesLocal(gpu gencode.Target) bool {
 
 // served returns the targets that a scope's code must load on.
 func (c *compiler) served(scope fleet.Scope) []gencode.Target {
-	return slices.DeleteFunc(slices.Clone(scope.Targets), func(target gencode.Target) bool { return target.Local && !c.servesLocal(target) })
+	return lists.Filter(scope.Targets, func(t gencode.Target) bool { return !t.Local || c.servesLocal(t) })
 }
 
 // needsSharedRuntime reports whether a target replaces the CUDA runtime with its own.

@@ -12,6 +12,7 @@ import (
 	"github.com/gogpu/gogpu/internal/fsutil"
 	"github.com/gogpu/gogpu/internal/gobuild/glue"
 	"github.com/gogpu/gogpu/internal/gocmd"
+	"github.com/gogpu/gogpu/internal/lists"
 	"github.com/gogpu/gogpu/internal/problem"
 	"github.com/gogpu/gogpu/internal/text"
 )
@@ -46,12 +47,14 @@ func findMain(explicit string, packages []*gocmd.Package) (*config.Config, error
 	}
 	for _, path := range text.Distinct(paths) {
 		next, err := config.Read(path)
-		switch {
-		case err != nil:
+		if err != nil {
 			return nil, err
-		case cfg.Path == "" || len(cfg.Targets) == 0 && len(next.Targets) > 0:
+		}
+		isAnotherFleet := len(next.Targets) > 0 && !slices.EqualFunc(cfg.Targets, next.Targets, sameTarget)
+		switch {
+		case cfg.Path == "", isAnotherFleet && len(cfg.Targets) == 0:
 			cfg = next
-		case len(next.Targets) > 0 && !slices.EqualFunc(cfg.Targets, next.Targets, sameTarget) && slices.ContainsFunc(packages, mayHaveKernels):
+		case isAnotherFleet && slices.ContainsFunc(packages, mayHaveKernels):
 			return nil, problem.New("one build has one fleet, and these packages have those of %s and %s", display(cfg.Path), display(path)).
 				Fix("build them one by one, or choose with --config")
 		}
@@ -59,13 +62,13 @@ func findMain(explicit string, packages []*gocmd.Package) (*config.Config, error
 	return cfg, nil
 }
 
-func sameTarget(a, g config.Target) bool { return a.Target == g.Target }
+func sameTarget(a, b config.Target) bool { return a.Target == b.Target }
 
 func mayHaveKernels(pkg *gocmd.Package) bool { return pkg.UsesCgo() || len(generatedGoFiles(pkg)) > 0 }
 
 // generatedGoFiles returns the package's files that gogpu generate wrote.
 func generatedGoFiles(pkg *gocmd.Package) []string {
-	return slices.DeleteFunc(slices.Concat(pkg.GoFiles, pkg.CgoFiles), func(name string) bool { return !glue.IsGenerated(name) })
+	return lists.Filter(slices.Concat(pkg.GoFiles, pkg.CgoFiles), glue.IsGenerated)
 }
 
 // findKernels returns the packages that have kernels. Those of a package come
@@ -118,7 +121,7 @@ func checkedSets(cfg *config.Config) (map[string][]*sourceSet, error) {
 				return nil, err
 			}
 			if !fsutil.Exists(dir) {
-				return nil, problem.New("%s: there is no folder %s", set.At, display(dir)).
+				return nil, problem.New("%s: there is no folder %s", set.At, display(set.abs(set.Package))).
 					Fix("set package to the Go package's folder, relative to gpu.toml")
 			}
 			if set.Output == config.OutputLink && !set.Syso && !hasGoFiles(dir) {
@@ -136,8 +139,9 @@ func hasGoFiles(dir string) bool {
 }
 
 func (f *finder) setsOf(pkg *gocmd.Package) ([]*sourceSet, error) {
-	if len(f.cfg.Kernels) > 0 && (!pkg.Downloaded() || fsutil.Within(f.cfg.Dir(), pkg.Dir)) {
-		if sets := f.sets[f.cfg.Path][physical(pkg.Dir)]; len(sets) > 0 {
+	isForeign := pkg.Downloaded() && !fsutil.Within(f.cfg.Dir(), pkg.Dir)
+	if len(f.cfg.Kernels) > 0 && !isForeign {
+		if sets := f.sets[f.cfg.Path][fsutil.RealPath(pkg.Dir)]; len(sets) > 0 {
 			return sets, nil
 		}
 	}
@@ -157,9 +161,10 @@ func (f *finder) setsOf(pkg *gocmd.Package) ([]*sourceSet, error) {
 			return nil, err
 		}
 	}
-	return f.sets[path][physical(pkg.Dir)], nil
+	return f.sets[path][fsutil.RealPath(pkg.Dir)], nil
 }
 
+// admit adds a source set to its package, without the sources that an earlier set has.
 func (f *finder) admit(pkg *kernelPackage, set *sourceSet) error {
 	if set.Output != config.OutputLink {
 		pkg.embedded = append(pkg.embedded, set)
@@ -179,9 +184,9 @@ func (f *finder) admit(pkg *kernelPackage, set *sourceSet) error {
 			Fix(`if a file is meant for some GPUs only, add a [[rule]] with files = ["**/NAME.cu"] to yours`)
 	}
 	unclaimed := *set
-	unclaimed.sources = slices.DeleteFunc(slices.Clone(set.sources), func(source string) bool {
-		return slices.ContainsFunc(pkg.linked, func(earlier *sourceSet) bool { return slices.Contains(earlier.sources, source) })
-	})
+	for _, earlier := range pkg.linked {
+		unclaimed.sources = lists.Without(unclaimed.sources, earlier.sources)
+	}
 	if len(unclaimed.sources) > 0 {
 		pkg.linked = append(pkg.linked, &unclaimed)
 	}

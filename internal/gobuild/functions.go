@@ -19,6 +19,7 @@ import (
 	"github.com/gogpu/gogpu/internal/gobuild/binding"
 	"github.com/gogpu/gogpu/internal/gocmd"
 	"github.com/gogpu/gogpu/internal/gosource"
+	"github.com/gogpu/gogpu/internal/lists"
 	"github.com/gogpu/gogpu/internal/manifest"
 	"github.com/gogpu/gogpu/internal/nvcc"
 	"github.com/gogpu/gogpu/internal/problem"
@@ -35,8 +36,9 @@ func (c *compiler) debugTasks(a *artifact) []*task {
 	for _, t := range tasks {
 		t.debug, t.extension = true, ".fatbin"
 		t.flags = append(slices.Clone(t.set.Flags.Value), fmt.Sprint("-rdc=", t.set.RDC), "-G")
-		if !cmdline.Parse(t.set.Flags.Value, t.set.from.Dir(), os.Getenv).Has(cmdline.DeviceDebug) {
-			// The source must look as it does to the real compile. A plain -U would come before nvcc's own -D.
+		if !t.set.parsedFlags(os.Getenv).Has(cmdline.DeviceDebug) {
+			// -G defines this macro, and the source must see what the real compile sees.
+			// A plain -U would come before nvcc's own -D, and so have no effect.
 			t.flags = append(t.flags, "-Xcompiler=-Xpreprocessor,-U__CUDACC_DEBUG__")
 		}
 	}
@@ -50,10 +52,7 @@ func (c *compiler) compileForDebugInfo(ctx context.Context, t *task, args []stri
 	if err != nil {
 		return err
 	}
-	var pairs []gencode.Pair
-	for _, pass := range passes {
-		pairs = append(pairs, gencode.NewPair(gencode.SASS, pass))
-	}
+	pairs := lists.Map(passes, func(pass gencode.Arch) gencode.Pair { return gencode.NewPair(gencode.SASS, pass) })
 	// These options change no type, and some cannot go with -G. The real compile has shown the warnings.
 	line := cmdline.Parse(args, t.set.from.Dir(), os.Getenv).
 		Without(cmdline.LTO, cmdline.LineInfo, "ptxas-options", "Werror").WithoutArchs().WithPairs(pairs).With("-fatbin", "-w")
@@ -130,7 +129,7 @@ func (s *session) warnOfTemplates(g *glueFile) {
 			continue
 		}
 		for _, name := range slices.Sorted(maps.Keys(a.record.Sums)) {
-			paths = append(paths, filepath.Join(physical(filepath.Dir(a.path)), name))
+			paths = append(paths, filepath.Join(fsutil.RealPath(filepath.Dir(a.path)), name))
 		}
 	}
 	var unused []string

@@ -15,6 +15,7 @@ import (
 	"github.com/gogpu/gogpu/internal/gobuild/glue"
 	"github.com/gogpu/gogpu/internal/gocmd"
 	"github.com/gogpu/gogpu/internal/gosource"
+	"github.com/gogpu/gogpu/internal/lists"
 	"github.com/gogpu/gogpu/internal/problem"
 )
 
@@ -36,7 +37,9 @@ func (s *session) generate(ctx context.Context, cfg *config.Config) error {
 		s.explainIdle(cfg, false)
 	}
 	goFiles, _ := filepath.Glob("*.go")
-	if isNestedGenerate() || len(files) > 0 && len(s.line.Packages)+len(goFiles) == 0 {
+	// go generate would fail in a folder without Go files, although the kernels below it are done.
+	hasOnlyKernels := len(files) > 0 && len(s.line.Packages)+len(goFiles) == 0
+	if isNestedGenerate() || hasOnlyKernels {
 		return nil
 	}
 	return s.runGoGenerate(ctx, cfg)
@@ -54,7 +57,7 @@ func (s *session) findGlueFiles(cfg *config.Config) ([]*glueFile, error) {
 	dirs := slices.Concat(slices.Collect(maps.Keys(sets)), s.generatedFolders(cfg))
 	slices.Sort(dirs)
 	var files []*glueFile
-	for _, dir := range slices.DeleteFunc(slices.Compact(dirs), func(dir string) bool { return !s.chosen(dir) }) {
+	for _, dir := range lists.Filter(slices.Compact(dirs), s.chosen) {
 		embeds, err := embedGlue(dir, sets[dir])
 		if err != nil {
 			return nil, err
@@ -89,7 +92,7 @@ func (s *session) generatedFolders(cfg *config.Config) []string {
 		dir, name := filepath.Dir(path), filepath.Base(path)
 		isGenerated := name == glue.EmbedFile || name == linkFile
 		if isGenerated && config.Nearest(dir, "") == cfg.Path {
-			dirs = append(dirs, physical(dir))
+			dirs = append(dirs, fsutil.RealPath(dir))
 		}
 	})
 	return dirs
@@ -101,14 +104,12 @@ func (s *session) chosen(dir string) bool {
 	// The go command does not list a folder that has no Go files yet.
 	matches := func(pattern string) bool {
 		top, recursive := strings.CutSuffix(pattern, "/...")
-		abs, err := filepath.Abs(top)
-		if err != nil || !gocmd.IsFolderPattern(pattern) {
-			return false
-		}
-		return physical(abs) == dir || recursive && fsutil.Within(physical(abs), dir)
+		top = fsutil.RealPath(top)
+		isCovered := top == dir || recursive && fsutil.Within(top, dir)
+		return isCovered && gocmd.IsFolderPattern(pattern)
 	}
 	return len(s.line.Packages) == 0 || slices.ContainsFunc(s.line.Packages, matches) ||
-		slices.ContainsFunc(s.packages, func(pkg *gocmd.Package) bool { return physical(pkg.Dir) == dir })
+		slices.ContainsFunc(s.packages, func(pkg *gocmd.Package) bool { return fsutil.RealPath(pkg.Dir) == dir })
 }
 
 // portableFleet leaves out this machine's GPUs, since outputs are committed.

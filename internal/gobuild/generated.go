@@ -77,8 +77,8 @@ func (s *session) reportStale(path, reason, where string) {
 	text.Say(s.console, problem.New("%s is out of date: %s", display(path), reason).Fix("run gogpu generate%s, and commit the result", where).Error())
 }
 
-// generatedOutput describes a generated file for the checker. The plan has warned
-// of JIT, or the user has asked for PTX.
+// generatedOutput describes a generated file for the checker. It needs no warning of JIT,
+// since either generate gave one with its plan, or the user asked for PTX.
 func generatedOutput(path string, targets []gencode.Target) check.Output {
 	return check.Output{Path: path, Name: display(path), Targets: targets, Kind: check.Generated, ExpectsJIT: true}
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/gogpu/gogpu/internal/cudalib"
 	"github.com/gogpu/gogpu/internal/fsutil"
 	"github.com/gogpu/gogpu/internal/gosource"
+	"github.com/gogpu/gogpu/internal/lists"
 	"github.com/gogpu/gogpu/internal/problem"
 	"github.com/gogpu/gogpu/internal/text"
 	"github.com/gogpu/gogpu/toolchain"
@@ -22,16 +23,13 @@ func (p *program) hint(messages string) *problem.Problem {
 	if missing := missingInputs(messages); len(missing) > 0 {
 		return p.hintMissing(missing[0])
 	}
-	twice := regexp.MustCompile("(?:multiple definition of [`']|duplicate symbol: )([^'\n]+)").FindStringSubmatch(messages)
-	if twice != nil && len(p.objects()) > 0 {
-		return problem.New("%s is defined twice, and %s", text.Printable(twice[1]), builtHere).
+	twice := namedIn(messages, "(?:multiple definition of [`']|duplicate symbol: )([^'\n]+)")
+	if len(twice) > 0 && len(p.objects()) > 0 {
+		return problem.New("%s is defined twice, and %s", text.Printable(twice[0]), builtHere).
 			Fix("if a #cgo LDFLAGS line or a .syso file holds an earlier build of them, remove it").
 			Fix("if a C or C++ file of the package defines it too, which the go command compiles, move that file out")
 	}
-	var symbols []string
-	for _, match := range regexp.MustCompile("undefined (?:reference to [`']|symbol: )(?:\\w+::)*(\\w+)").FindAllStringSubmatch(messages, -1) {
-		symbols = append(symbols, match[1])
-	}
+	symbols := namedIn(messages, "undefined (?:reference to [`']|symbol: )(?:\\w+::)*(\\w+)")
 	if len(symbols) == 0 {
 		return nil
 	}
@@ -45,7 +43,7 @@ func (p *program) hint(messages string) *problem.Problem {
 		return problem.New("some relocatable device code had no device link").Fix("set rdc = true in its [[kernel]], in place of a flag")
 	}
 	for _, pkg := range callers {
-		if pkg.Vendored {
+		if pkg.Vendored() {
 			return withVendorAdvice(problem.New("if %s has kernels, its gpu.toml or their sources were not vendored", pkg.ImportPath))
 		}
 	}
@@ -77,12 +75,13 @@ func (p *program) hintMissing(input string) *problem.Problem {
 
 // missingInputs returns the -l flags and files that the linker could not find.
 func missingInputs(messages string) []string {
-	var missing []string
-	pattern := regexp.MustCompile(`(?:cannot find|unable to find library|cannot open) (-l[^\s:]+|[^\n:]+\.(?:a|o|so)\b)`)
-	for _, match := range pattern.FindAllStringSubmatch(messages, -1) {
-		missing = append(missing, match[1])
-	}
-	return text.Distinct(missing)
+	return namedIn(messages, `(?:cannot find|unable to find library|cannot open) (-l[^\s:]+|[^\n:]+\.(?:a|o|so)\b)`)
+}
+
+// namedIn returns each text that the pattern's one group matches in the messages, once.
+func namedIn(messages, pattern string) []string {
+	matches := regexp.MustCompile(pattern).FindAllStringSubmatch(messages, -1)
+	return text.Distinct(lists.Map(matches, func(match []string) string { return match[1] }))
 }
 
 func isCUDALibrary(flag string) bool {
@@ -92,8 +91,8 @@ func isCUDALibrary(flag string) bool {
 
 // callersOf returns the packages whose files mention one of the symbols, or all if none does.
 func (p *program) callersOf(symbols []string) []cgoPackage {
-	callers := slices.DeleteFunc(slices.Clone(p.packages), func(pkg cgoPackage) bool {
-		return !slices.ContainsFunc(pkg.Files, func(file string) bool {
+	callers := lists.Filter(p.packages, func(pkg cgoPackage) bool {
+		return slices.ContainsFunc(pkg.CgoFiles, func(file string) bool {
 			content, _ := os.ReadFile(filepath.Join(pkg.Dir, file))
 			return slices.ContainsFunc(symbols, gosource.Source(content).Has)
 		})
@@ -106,8 +105,10 @@ func (p *program) callersOf(symbols []string) []cgoPackage {
 
 // findDefinition looks for one of the symbols in the CUDA sources of a package's module.
 func findDefinition(pkg cgoPackage, symbols []string) (source, symbol string) {
-	_ = gosource.Walk(pkg.Root, func(path string) {
-		if filepath.Ext(path) != ".cu" || source != "" && filepath.Dir(path) != pkg.Dir {
+	_ = gosource.Walk(pkg.Root(), func(path string) {
+		// The first definition counts, unless there is one in the package's own folder.
+		isBetter := source == "" || filepath.Dir(path) == pkg.Dir
+		if filepath.Ext(path) != ".cu" || !isBetter {
 			return
 		}
 		for _, function := range gosource.ReadSource(path).Functions() {
@@ -121,14 +122,14 @@ func findDefinition(pkg cgoPackage, symbols []string) (source, symbol string) {
 
 func (p *program) hintUndefined(pkg cgoPackage, source, symbol string) *problem.Problem {
 	lead := fmt.Sprintf("%s is defined in %s", symbol, displayFrom(p.spec.Dir, source))
-	if slices.ContainsFunc(p.objects(), func(o linkedObject) bool { return physical(o.Source) == physical(source) }) {
+	if slices.ContainsFunc(p.objects(), func(o linkedObject) bool { return fsutil.Same(o.Source, source) }) {
 		return problem.New("%s, but not under the name that its caller uses", lead).Fix(`declare it extern "C", and not static, in both places`)
 	}
 	base := filepath.Dir(p.spec.Config)
 	if p.spec.Config == "" || !fsutil.Within(base, source) {
-		base = pkg.Root
+		base = pkg.Root()
 	}
-	if pkg.Downloaded && !pkg.Vendored {
+	if pkg.Downloaded() && !pkg.Vendored() {
 		return problem.New("%s, and %s declares no kernels", lead, pkg.ImportPath).
 			Fix("give that module a gpu.toml with a [[kernel]], upstream or in a copy named by replace")
 	}
@@ -137,7 +138,7 @@ func (p *program) hintUndefined(pkg cgoPackage, source, symbol string) *problem.
 		table += fmt.Sprintf(" and package = %q", gosource.Relative(base, pkg.Dir))
 	}
 	hint := problem.New("%s, which no [[kernel]] links into %s", lead, pkg.ImportPath)
-	if pkg.Vendored {
+	if pkg.Vendored() {
 		hint.Because("go mod vendor drops a gpu.toml that is not in the folder of an imported package")
 	}
 	return hint.Fix("add a [[kernel]] with %s to %s", table, displayFrom(p.spec.Dir, filepath.Join(base, "gpu.toml")))

@@ -18,10 +18,11 @@ import (
 	"github.com/gogpu/gogpu/internal/text"
 )
 
-// explainIdle says why generate has written nothing. Where //go:generate lines
-// do the work, it speaks only of kernels that Go code is waiting to call.
+// explainIdle says why generate has written nothing. If the packages have //go:generate
+// lines, those may be all that the user wants, so it speaks only if functions are missing.
 func (s *session) explainIdle(cfg *config.Config, hasOutputs bool) {
-	undeclared, hasLines := s.surveyChosen(cfg)
+	hasLines := !isNestedGenerate() &&
+		slices.ContainsFunc(s.packages, func(pkg *gocmd.Package) bool { return gosource.HasGenerators(pkg.Dir) })
 	if hasLines && !slices.ContainsFunc(s.packages, lacksFunctions) {
 		return
 	}
@@ -37,7 +38,7 @@ func (s *session) explainIdle(cfg *config.Config, hasOutputs bool) {
 	default:
 		idle = problem.New("nothing to generate: %s", noGeneratedOutput)
 	}
-	if len(undeclared) > 0 {
+	if undeclared := s.undeclaredSources(cfg); len(undeclared) > 0 {
 		idle.Because("no [[kernel]] has the kernels of %s", strings.Join(undeclared, ", ")).
 			Fix(`to call them from Go, add them to the sources of a [[kernel]] with output = "go"`)
 	}
@@ -46,9 +47,9 @@ func (s *session) explainIdle(cfg *config.Config, hasOutputs bool) {
 
 const noGeneratedOutput = `no [[kernel]] of these packages has output = "go", "fatbin" or "ptx", or syso = true`
 
-// surveyChosen returns the chosen packages' sources that have kernels and are part of nothing
-// that is declared. It also reports whether the packages have a //go:generate line for go to run.
-func (s *session) surveyChosen(cfg *config.Config) (undeclared []string, hasLines bool) {
+// undeclaredSources returns the chosen packages' sources that have kernels, and that
+// no [[kernel]] names and no declared source includes.
+func (s *session) undeclaredSources(cfg *config.Config) (undeclared []string) {
 	root := "."
 	declared := map[string]bool{}
 	if cfg.Path != "" {
@@ -68,10 +69,10 @@ func (s *session) surveyChosen(cfg *config.Config) (undeclared []string, hasLine
 			undeclared = append(undeclared, display(path))
 		}
 	})
-	return undeclared, !isNestedGenerate() && slices.ContainsFunc(s.packages, func(pkg *gocmd.Package) bool { return gosource.HasGenerators(pkg.Dir) })
+	return undeclared
 }
 
-// lacksFunctions tells a package that is ready to call the kernels beside it.
+// lacksFunctions tells a package that imports package cuda and has .cu files, but no generated functions yet.
 func lacksFunctions(pkg *gocmd.Package) bool {
 	sources, _ := fs.Glob(os.DirFS(pkg.Dir), "*.cu")
 	return len(sources) > 0 && slices.Contains(pkg.Imports, binding.RuntimePackage) && !slices.Contains(pkg.GoFiles, glue.EmbedFile)

@@ -5,38 +5,42 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/gogpu/gogpu/gencode"
 	"github.com/gogpu/gogpu/internal/cache"
 	"github.com/gogpu/gogpu/internal/cmdline"
 	"github.com/gogpu/gogpu/internal/fsutil"
 	"github.com/gogpu/gogpu/internal/gobuild/objcache"
 	"github.com/gogpu/gogpu/internal/gosource"
+	"github.com/gogpu/gogpu/internal/lists"
 	"github.com/gogpu/gogpu/internal/text"
 )
 
 // unit says where the headers of some sources are, given an environment.
 func (set *sourceSet) unit(getenv func(string) string, sources ...string) objcache.Unit {
-	line := cmdline.Parse(set.Flags.Value, set.from.Dir(), getenv)
+	line := set.parsedFlags(getenv)
 	unit := objcache.Unit{Dir: line.Dir, Sources: slices.Clone(sources)}
-	for _, list := range text.Distinct(line.Values(cmdline.IncludePath, cmdline.SystemInclude)) {
-		unit.IncludeDirs = append(unit.IncludeDirs, cmdline.SplitList(list)...)
-	}
+	unit.IncludeDirs = listItems(line, cmdline.IncludePath, cmdline.SystemInclude)
 	for _, variable := range []string{"CPATH", "CPLUS_INCLUDE_PATH"} {
 		for _, dir := range filepath.SplitList(getenv(variable)) {
 			unit.IncludeDirs = append(unit.IncludeDirs, cmp.Or(dir, "."))
 		}
 	}
-	for _, list := range line.Values(cmdline.PreInclude) {
-		for _, header := range cmdline.SplitList(list) {
-			unit.Sources = append(unit.Sources, header)
-			for _, dir := range unit.IncludeDirs {
-				unit.Sources = append(unit.Sources, filepath.Join(dir, header))
-			}
+	for _, header := range listItems(line, cmdline.PreInclude) {
+		unit.Sources = append(unit.Sources, header)
+		for _, dir := range unit.IncludeDirs {
+			unit.Sources = append(unit.Sources, filepath.Join(dir, header))
 		}
 	}
 	return unit
+}
+
+// listItems returns the items of options that each take a list, such as -I a,b.
+func listItems(line cmdline.Line, options ...cmdline.Option) []string {
+	return slices.Concat(lists.Map(text.Distinct(line.Values(options...)), cmdline.SplitList)...)
 }
 
 func (t *task) unit() objcache.Unit {
@@ -50,11 +54,9 @@ func (t *task) unit() objcache.Unit {
 func (c *compiler) settings(t *task) []string {
 	plan := c.plans[t.scope.Rule]
 	settings := slices.Concat(plan.Args(), []string{t.source, string(t.scope.CallerArchs.Value)})
-	// The wrapper proves PTX for the GPUs that depend on it, so these count even where the plan is the same.
-	var served []string
-	for _, service := range plan.Served {
-		served = append(served, service.Target.Arch.String())
-	}
+	// The wrapper assembles the PTX as a test for each GPU that depends on it.
+	// So another GPU calls for another compile, even where the flags are the same.
+	served := lists.Map(plan.Served, func(service gencode.Service) string { return service.Target.Arch.String() })
 	slices.Sort(served)
 	settings = append(settings, slices.Compact(served)...)
 
@@ -69,7 +71,7 @@ func (c *compiler) settings(t *task) []string {
 	for _, input := range t.inputs {
 		settings = append(settings, input.object.Sum)
 		for _, lib := range input.set.Libs {
-			settings = append(settings, cache.Identity(input.set.ownArchive(lib)))
+			settings = append(settings, cache.Identity(findArchive(lib, input.set.libraryDirs()...)))
 		}
 	}
 	return append(settings, c.identity(cmp.Or(line.Value(cmdline.HostCompiler), os.Getenv("NVCC_CCBIN")))...)
@@ -106,33 +108,26 @@ func (t *task) reword(messages string) string {
 		// The wrapper shortens a path that is below its working folder.
 		names = append(names, input.object.Path, input.name(), gosource.Relative(t.set.from.Dir(), input.object.Path), input.name())
 	}
-	var reworded strings.Builder
-	for line := range strings.Lines(strings.NewReplacer(names...).Replace(messages)) {
-		if end := strings.IndexAny(line, "(:"); end > 0 && !filepath.IsAbs(line) && line[end+1:] != "" && '0' <= line[end+1] && line[end+1] <= '9' {
-			if path := t.set.abs(line[:end]); fsutil.Exists(path) {
-				line = display(path) + line[end:]
-			}
+	// A compiler begins a message with a place such as k.cu(12) or k.cu:12.
+	place := regexp.MustCompile(`(?m)^[^(:\n]+[(:]\d`)
+	return place.ReplaceAllStringFunc(strings.NewReplacer(names...).Replace(messages), func(match string) string {
+		end := strings.IndexAny(match, "(:")
+		if path := t.set.abs(match[:end]); !filepath.IsAbs(match) && fsutil.Exists(path) {
+			return display(path) + match[end:]
 		}
-		reworded.WriteString(line)
-	}
-	return reworded.String()
+		return match
+	})
 }
 
 // libraryDirs returns the folders that a source set's flags name with -L.
 func (set *sourceSet) libraryDirs() []string {
-	line := cmdline.Parse(set.Flags.Value, set.from.Dir(), noEnvironment)
-	var dirs []string
-	for _, list := range line.Values(cmdline.LibraryPath) {
-		for _, dir := range cmdline.SplitList(list) {
-			dirs = append(dirs, line.Resolve(dir))
-		}
-	}
-	return dirs
+	line := set.parsedFlags(noEnvironment)
+	return lists.Map(listItems(line, cmdline.LibraryPath), line.Resolve)
 }
 
-// ownArchive returns the static library of that name in the source set's -L folders, or "".
-func (set *sourceSet) ownArchive(lib string) string {
-	for _, dir := range set.libraryDirs() {
+// findArchive returns the static library that -l would take from the folders, or "".
+func findArchive(lib string, dirs ...string) string {
+	for _, dir := range dirs {
 		if path := filepath.Join(dir, "lib"+lib+".a"); fsutil.Exists(path) {
 			return path
 		}

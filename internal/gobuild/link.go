@@ -14,6 +14,7 @@ import (
 
 	"github.com/gogpu/gogpu/internal/fsutil"
 	"github.com/gogpu/gogpu/internal/gocmd"
+	"github.com/gogpu/gogpu/internal/lists"
 	"github.com/gogpu/gogpu/internal/text"
 )
 
@@ -56,13 +57,18 @@ func (p *program) objects() []linkedObject {
 	return objects
 }
 
+func (p *program) objectPaths() []string {
+	return lists.Map(p.objects(), func(object linkedObject) string { return object.Path })
+}
+
 func (p *program) isArchive() bool { return p.call.Value("buildmode") == "c-archive" }
 
 // command returns the linker's command line with the kernels and the toolkit in it.
 func (p *program) command() (gocmd.LinkCall, error) {
 	described, err := p.linkedManifest()
 	call := slices.Insert(slices.Clone(p.call), 1, described...)
-	if err != nil || p.isArchive() || len(p.packages) == 0 || len(p.spec.LibDirs)+len(p.objects()) == 0 {
+	hasNothingToAdd := len(p.packages) == 0 || len(p.spec.LibDirs)+len(p.objects()) == 0
+	if err != nil || p.isArchive() || hasNothingToAdd {
 		return call, err
 	}
 	if call, err = p.withoutSuperseded(call); err != nil {
@@ -123,18 +129,11 @@ func (p *program) hostArguments() (first, last []string) {
 	var libs []string
 	for _, pkg := range p.packages {
 		own, dirs = append(own, pkg.LDFlags...), append(dirs, pkg.LibDirs...)
-		for _, lib := range pkg.Libs {
-			libs = append(libs, "-l"+lib)
-		}
+		libs = append(libs, prefixed("-l", pkg.Libs)...)
 	}
 	dirs = text.Distinct(dirs)
-	for _, dir := range dirs {
-		first = append(first, "-L"+dir)
-	}
+	first = append(prefixed("-L", dirs), p.objectPaths()...)
 	if objects := p.objects(); len(objects) > 0 {
-		for _, object := range objects {
-			first = append(first, object.Path)
-		}
 		runtime := "-lcudart_static"
 		if p.spec.SharedRuntime || slices.Contains(own, "-lcudart") || slices.Contains(libs, "-lcudart") {
 			runtime = "-lcudart"
@@ -144,17 +143,17 @@ func (p *program) hostArguments() (first, last []string) {
 			libs = append(libs, "-lcudadevrt")
 		}
 		last = slices.Concat(libs, []string{runtime}, strings.Fields(systemLibs))
-	} else if slices.ContainsFunc(dirs, func(dir string) bool { return fsutil.Exists(filepath.Join(dir, "libcudart_static.a")) }) {
+	} else if findArchive("cudart_static", dirs...) != "" {
 		// A package may call the runtime and leave the kernels to others. An archive that nothing calls adds nothing.
 		last = []string{"-lcudart_static", "-ldl", "-lrt", "-lpthread"}
 	}
+	option := "-rpath"
+	if p.spec.Portable {
+		// It gets no run path, but the linker still has to find what its libraries need in turn.
+		option = "-rpath-link"
+	}
 	for _, dir := range sharedLibraryDirs(dirs, slices.Concat(own, last)) {
-		// A portable program gets no run path. The linker still has to find what those libraries need in turn.
-		option := "-rpath-link"
-		if !p.spec.Portable {
-			option = "-rpath"
-		}
-		// The new kind of run path yields to LD_LIBRARY_PATH.
+		// --enable-new-dtags writes DT_RUNPATH, which LD_LIBRARY_PATH can override, and not DT_RPATH.
 		last = append(last, "-Wl,--enable-new-dtags", "-Xlinker", option, "-Xlinker", dir)
 	}
 	// The stubs come last, and never into a run path: they only stand in for the driver at link time.
@@ -164,10 +163,15 @@ func (p *program) hostArguments() (first, last []string) {
 	return first, last
 }
 
+// prefixed returns an option, such as -L, for each of the values.
+func prefixed(option string, values []string) []string {
+	return lists.Map(values, func(value string) string { return option + value })
+}
+
 // sharedLibraryDirs returns the folders that hold a shared library which the flags name.
 func sharedLibraryDirs(dirs, flags []string) []string {
-	return slices.DeleteFunc(slices.Clone(dirs), func(dir string) bool {
-		return filepath.Base(dir) == "stubs" || !slices.ContainsFunc(flags, func(flag string) bool {
+	return lists.Filter(dirs, func(dir string) bool {
+		return filepath.Base(dir) != "stubs" && slices.ContainsFunc(flags, func(flag string) bool {
 			name, isLib := strings.CutPrefix(flag, "-l")
 			return isLib && fsutil.Exists(filepath.Join(dir, "lib"+name+".so"))
 		})
@@ -187,12 +191,7 @@ func responseFile(args []string) []byte {
 // finish completes and verifies the linker's output. That is still in the go
 // command's temporary folder, so a failure leaves nothing behind or running.
 func (p *program) finish(ctx context.Context) error {
-	objects := p.objects()
-	if p.isArchive() && len(objects) > 0 {
-		var paths []string
-		for _, object := range objects {
-			paths = append(paths, object.Path)
-		}
+	if paths := p.objectPaths(); p.isArchive() && len(paths) > 0 {
 		if err := runAR(ctx, p.spec.AR, "", slices.Concat([]string{"qcsD", p.call.Value("o")}, paths)...); err != nil {
 			return err
 		}

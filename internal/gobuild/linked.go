@@ -20,10 +20,10 @@ func (p *program) check(ctx context.Context) error {
 	}
 	checker := check.New(f, nil, check.PrintTo(os.Stderr))
 	defer checker.Close()
+	isUnserved := func(t gencode.Target) bool { return t.Local && slices.Contains(p.spec.Unserved, t.Arch.Capability) }
 	out := check.Output{
 		Path: p.call.Value("o"), Name: p.importPaths[0], Link: p.hostLink(ctx),
-		Targets:    slices.DeleteFunc(f.Targets(), func(t gencode.Target) bool { return t.Local && slices.Contains(p.spec.Unserved, t.Arch.Capability) }),
-		ExpectsJIT: true, MayLackTargets: true,
+		Targets: slices.DeleteFunc(f.Targets(), isUnserved), ExpectsJIT: true, MayLackTargets: true,
 	}
 	for _, path := range p.importPaths {
 		out.Objects = append(out.Objects, p.spec.Generated[path]...)
@@ -52,10 +52,10 @@ func (p *program) hostLink(ctx context.Context) check.Link {
 
 // pkgConfigLibs asks again what the go command asked. Without an answer, the libraries count as the project's own.
 func (p *program) pkgConfigLibs(ctx context.Context, pkg cgoPackage) []string {
-	if len(pkg.PkgConfig) == 0 || len(p.spec.PkgConfig) == 0 {
+	if len(pkg.CgoPkgConfig) == 0 || len(p.spec.PkgConfig) == 0 {
 		return nil
 	}
-	words := slices.Concat(p.spec.PkgConfig, []string{"--libs"}, pkg.PkgConfig)
+	words := slices.Concat(p.spec.PkgConfig, []string{"--libs"}, pkg.CgoPkgConfig)
 	cmd := exec.CommandContext(ctx, words[0], words[1:]...)
 	cmd.Dir = pkg.Dir
 	output, _ := cmd.Output()

@@ -12,6 +12,7 @@ import (
 	"github.com/gogpu/gogpu/internal/fleet"
 	"github.com/gogpu/gogpu/internal/fsutil"
 	"github.com/gogpu/gogpu/internal/gobuild/glue"
+	"github.com/gogpu/gogpu/internal/lists"
 	"github.com/gogpu/gogpu/internal/text"
 	"github.com/gogpu/gogpu/internal/verdict"
 )
@@ -135,12 +136,11 @@ func (s *session) compileArtifacts(ctx context.Context, f *fleet.Fleet, artifact
 	if err != nil {
 		return err
 	}
-	tasks, debugTasks := make([][]*task, len(artifacts)), make([][]*task, len(artifacts))
+	tasks, debugTasks := make([][]*task, len(artifacts)), lists.Map(artifacts, c.debugTasks)
 	for i, a := range artifacts {
 		if tasks[i], err = c.artifactTasks(ctx, a); err != nil {
 			return err
 		}
-		debugTasks[i] = c.debugTasks(a)
 	}
 	if err := c.runAll(ctx, slices.Concat(slices.Concat(tasks...), slices.Concat(debugTasks...))); err != nil || s.line.Bool("n") {
 		return err
@@ -171,7 +171,7 @@ func (c *compiler) artifactTasks(ctx context.Context, a *artifact) ([]*task, err
 			return nil, check.ErrRefused
 		}
 	}
-	if tasks[0].extension != ".o" {
+	if !a.sets[0].isDeviceLinkedFatbin() {
 		return tasks, nil
 	}
 	flags := []string{"-fatbin"}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
+	"github.com/gogpu/gogpu/internal/cmdline"
 	"github.com/gogpu/gogpu/internal/config"
 	"github.com/gogpu/gogpu/internal/fsutil"
 	"github.com/gogpu/gogpu/internal/problem"
@@ -41,9 +42,19 @@ func (set *sourceSet) format() config.Output {
 	return set.Output
 }
 
+// isDeviceLinkedFatbin reports whether the sources are compiled to objects, which a device link makes into one fatbin.
+func (set *sourceSet) isDeviceLinkedFatbin() bool {
+	return set.format() == config.OutputFatbin && set.RDC
+}
+
+// parsedFlags reads the table's flags as nvcc would in an environment.
+func (set *sourceSet) parsedFlags(getenv func(string) string) cmdline.Line {
+	return cmdline.Parse(set.Flags.Value, set.from.Dir(), getenv)
+}
+
 // setsByFolder expands the tables of a gpu.toml, and groups them by the
-// physical folder of their package. The first table to name a source has it.
-// Between tables with different tags, that is left until the build's tags are known.
+// real folder of their package. A source belongs to the first table that names it. Tables
+// with different tags both keep it here, and admit chooses once the build's tags are known.
 func setsByFolder(from *config.Config) (map[string][]*sourceSet, error) {
 	type claim struct {
 		folder, source string
@@ -58,7 +69,7 @@ func setsByFolder(from *config.Config) (map[string][]*sourceSet, error) {
 			folder := cmp.Or(kernel.Package, sourceFolder)
 			if parts[folder] == nil {
 				parts[folder] = &sourceSet{Kernel: kernel, from: from}
-				dir := physical(filepath.Join(from.Dir(), folder))
+				dir := fsutil.RealPath(filepath.Join(from.Dir(), folder))
 				sets[dir] = append(sets[dir], parts[folder])
 			}
 			return parts[folder], folder
@@ -135,13 +146,6 @@ func (set *sourceSet) checkName(source string) error {
 		}
 	}
 	return nil
-}
-
-func physical(dir string) string {
-	if resolved, err := filepath.EvalSymlinks(dir); err == nil {
-		return resolved
-	}
-	return dir
 }
 
 // display returns a path as short as the working folder allows.

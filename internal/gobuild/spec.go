@@ -18,6 +18,7 @@ import (
 	"github.com/gogpu/gogpu/internal/gobuild/objcache"
 	"github.com/gogpu/gogpu/internal/gocmd"
 	"github.com/gogpu/gogpu/internal/gosource"
+	"github.com/gogpu/gogpu/internal/lists"
 	"github.com/gogpu/gogpu/internal/manifest"
 	"github.com/gogpu/gogpu/internal/text"
 	"github.com/gogpu/gogpu/toolchain"
@@ -67,11 +68,10 @@ type linkSpec struct {
 
 // A cgoPackage is what the link needs to know of a package that calls C.
 type cgoPackage struct {
-	ImportPath, Dir, Root string
-	Downloaded, Vendored  bool
-	Files                 []string
+	*gocmd.Package
 
-	LDFlags, PkgConfig []string // of its #cgo lines
+	// LDFlags are those of its #cgo lines, with a -l for each pkg-config name.
+	LDFlags []string
 
 	// These come from its [[kernel]] tables.
 	Libs, LibDirs []string
@@ -105,10 +105,7 @@ func (s *session) newSpec(cfg *config.Config) (*linkSpec, error) {
 			library, _, _ := strings.Cut(name, "-")
 			flags = append(flags, "-l"+library)
 		}
-		spec.Packages[pkg.ImportPath] = &cgoPackage{
-			ImportPath: pkg.ImportPath, Dir: pkg.Dir, Root: pkg.Root(),
-			Downloaded: pkg.Downloaded(), Vendored: pkg.Vendored(), Files: pkg.CgoFiles, LDFlags: flags, PkgConfig: pkg.CgoPkgConfig,
-		}
+		spec.Packages[pkg.ImportPath] = &cgoPackage{Package: pkg, LDFlags: flags}
 	}
 	spec.OwnDirs, spec.DependencyDirs = text.Distinct(spec.OwnDirs), text.Distinct(spec.DependencyDirs)
 	var err error
@@ -129,7 +126,8 @@ func (s *session) newSpec(cfg *config.Config) (*linkSpec, error) {
 }
 
 func (spec *linkSpec) addFiles(pkg *gocmd.Package) {
-	if pkg.Downloaded() || pkg.Dependency() && !fsutil.Within(filepath.Dir(spec.Config), pkg.Root()) {
+	isReplacedFromOutside := pkg.Dependency() && !fsutil.Within(filepath.Dir(spec.Config), pkg.Root())
+	if pkg.Downloaded() || isReplacedFromOutside {
 		spec.DependencyDirs = append(spec.DependencyDirs, pkg.Root())
 	} else if !pkg.Dependency() {
 		spec.OwnDirs = append(spec.OwnDirs, pkg.Root())
@@ -139,11 +137,11 @@ func (spec *linkSpec) addFiles(pkg *gocmd.Package) {
 	}
 }
 
-// addGenerated tells the link of a file that has been approved already. It was
-// made for declared targets alone, and this machine's GPUs have had their warning.
+// addGenerated tells the link of a generated file that has been approved already. The link judges it
+// for the declared targets alone, since that approval has warned of any local GPU that it does not serve.
 func (spec *linkSpec) addGenerated(importPath string, out check.Output, scope fleet.Scope) {
 	object := check.ObjectFor(out.Path, out.Name, scope)
-	if declared := slices.DeleteFunc(slices.Clone(scope.Targets), isLocal); len(declared) > 0 {
+	if declared := lists.Filter(scope.Targets, func(t gencode.Target) bool { return !t.Local }); len(declared) > 0 {
 		object.Targets = declared
 	}
 	spec.Generated[importPath] = append(spec.Generated[importPath], object)
@@ -167,25 +165,20 @@ func (p *cgoPackage) addKernels(f *fleet.Fleet, pkg *kernelPackage, tasks []*tas
 		p.Objects = append(p.Objects, object)
 	}
 	if slices.ContainsFunc(p.LDFlags, func(flag string) bool { return filepath.Ext(flag) == ".o" }) {
-		p.supersede(pkg)
+		p.supersede()
 	}
 }
 
 // supersede takes out of the link each object that a //go:generate line compiles
 // from one of the kernels. It is missing, or would define them a second time.
-func (p *cgoPackage) supersede(pkg *kernelPackage) {
-	for _, file := range slices.Concat(pkg.GoFiles, pkg.CgoFiles) {
-		for _, compile := range gosource.GenerateLines(filepath.Join(pkg.Dir, file)) {
+func (p *cgoPackage) supersede() {
+	for _, file := range slices.Concat(p.GoFiles, p.CgoFiles) {
+		for _, compile := range gosource.GenerateLines(filepath.Join(p.Dir, file)) {
 			if !slices.ContainsFunc(p.Objects, func(o linkedObject) bool { return fsutil.Same(o.Source, compile.Source) }) {
 				continue
 			}
-			p.LDFlags = slices.DeleteFunc(p.LDFlags, func(flag string) bool {
-				isObject := fsutil.Resolve(pkg.Dir, flag) == compile.Object
-				if isObject {
-					p.Superseded = append(p.Superseded, flag)
-				}
-				return isObject
-			})
+			stale := lists.Filter(p.LDFlags, func(flag string) bool { return fsutil.Resolve(p.Dir, flag) == compile.Object })
+			p.LDFlags, p.Superseded = lists.Without(p.LDFlags, stale), append(p.Superseded, stale...)
 		}
 	}
 }
@@ -244,10 +237,7 @@ func (spec *linkSpec) identifyArchives(libs []string, identity func(path string)
 			archives = append(archives, filepath.Join(dir, "lib"+lib+".a"))
 		}
 	}
-	var identities []string
-	for _, archive := range slices.DeleteFunc(archives, func(path string) bool { return !fsutil.Exists(path) }) {
-		identities = append(identities, identity(archive))
-	}
+	identities := lists.Map(lists.Filter(archives, fsutil.Exists), identity)
 	slices.Sort(identities)
 	return identities
 }

@@ -1,6 +1,7 @@
 package gobuild
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -11,6 +12,7 @@ import (
 	"github.com/gogpu/gogpu/internal/fsutil"
 	"github.com/gogpu/gogpu/internal/gobuild/glue"
 	"github.com/gogpu/gogpu/internal/gocmd"
+	"github.com/gogpu/gogpu/internal/lists"
 	"github.com/gogpu/gogpu/internal/text"
 )
 
@@ -20,12 +22,12 @@ const usualLibDir = "/usr/local/cuda/lib64"
 // packSyso makes a package's .syso and returns its link flags. The file is an
 // archive, which Go hands to the host linker as it is. So it can carry the static
 // CUDA runtime for users without a toolkit, and gives way to gogpu build's objects.
-func (c *compiler) packSyso(ctx context.Context, p *artifact, tasks []*task) (path, ldflags string, err error) {
+func (c *compiler) packSyso(ctx context.Context, a *artifact, tasks []*task) (path, ldflags string, err error) {
 	ar, err := gocmd.Split(c.env.AR)
 	if err != nil {
 		return "", "", err
 	}
-	if path, err = c.guard.ScratchPath(filepath.Base(p.path)); err != nil {
+	if path, err = c.guard.ScratchPath(filepath.Base(a.path)); err != nil {
 		return "", "", err
 	}
 	dir := filepath.Dir(path)
@@ -39,7 +41,7 @@ func (c *compiler) packSyso(ctx context.Context, p *artifact, tasks []*task) (pa
 			packed = append(packed, "cudadevrt")
 		}
 	}
-	if c.needsSharedRuntime() || glue.ReadPackage(filepath.Dir(p.path)).SharedRuntime || slices.Contains(libs, "cudart") {
+	if c.needsSharedRuntime() || glue.ReadPackage(filepath.Dir(a.path)).SharedRuntime || slices.Contains(libs, "cudart") {
 		libs = append(libs, "cudart")
 	} else {
 		packed = append(packed, "cudart_static")
@@ -53,10 +55,7 @@ func (c *compiler) packSyso(ctx context.Context, p *artifact, tasks []*task) (pa
 	if err != nil {
 		return "", "", err
 	}
-	args := []string{"qcsD", filepath.Base(p.path)}
-	for _, member := range members {
-		args = append(args, member.Name())
-	}
+	args := append([]string{"qcsD", filepath.Base(a.path)}, lists.Map(members, os.DirEntry.Name)...)
 	return path, sysoFlags(text.Distinct(libs)), runAR(ctx, ar, dir, args...)
 }
 
@@ -70,11 +69,5 @@ func sysoFlags(libs []string) string {
 // staticLibrary finds an archive of the toolkit. A distribution keeps those in the system's folder.
 func (c *compiler) staticLibrary(name string) string {
 	system, _ := filepath.Glob("/usr/lib/*-linux-gnu")
-	file := "lib" + name + ".a"
-	for _, dir := range slices.Concat(c.toolkit.LibDirs, system) {
-		if fsutil.Exists(filepath.Join(dir, file)) {
-			return filepath.Join(dir, file)
-		}
-	}
-	return file
+	return cmp.Or(findArchive(name, slices.Concat(c.toolkit.LibDirs, system)...), "lib"+name+".a")
 }

@@ -10,7 +10,9 @@ import (
 	"github.com/gogpu/gogpu/internal/fleet"
 	"github.com/gogpu/gogpu/internal/gobuild/objcache"
 	"github.com/gogpu/gogpu/internal/gosource"
+	"github.com/gogpu/gogpu/internal/lists"
 	"github.com/gogpu/gogpu/internal/problem"
+	"github.com/gogpu/gogpu/internal/text"
 )
 
 // A task is one nvcc call.
@@ -19,7 +21,7 @@ type task struct {
 	scope fleet.Scope
 	flags []string
 
-	// It compiles a source, given as in the source set, or device-links the objects of other tasks.
+	// A compile has a source, which is relative to gpu.toml. A device link has the tasks whose objects it links.
 	source string
 	inputs []*task
 
@@ -28,7 +30,7 @@ type task struct {
 	// A debug task only describes the kernels, and its output is never shipped.
 	debug bool
 
-	// object is set once the task has run, and compiled if that took nvcc.
+	// object is set once the task has run. compiled is false if the object came from the cache.
 	object   objcache.Object
 	compiled bool
 }
@@ -44,20 +46,18 @@ func (t *task) name() string {
 // compileTasks returns a task for each source of a source set.
 func (c *compiler) compileTasks(set *sourceSet) []*task {
 	flags, extension := []string{"-" + string(set.format())}, "."+string(set.format())
-	if set.Output == config.OutputLink || set.format() == config.OutputFatbin && set.RDC {
+	if set.Output == config.OutputLink || set.isDeviceLinkedFatbin() {
 		flags, extension = []string{"-c", "-Xcompiler=-fPIC"}, ".o"
 	}
 	if set.RDC {
 		flags = append(flags, "-rdc=true")
 	}
-	var tasks []*task
-	for _, source := range set.sources {
-		tasks = append(tasks, &task{
+	return lists.Map(set.sources, func(source string) *task {
+		return &task{
 			set: set, scope: c.fleet.ForSource(set.abs(source)), source: source,
 			flags: slices.Concat(flags, set.Flags.Value), extension: extension,
-		})
-	}
-	return tasks
+		}
+	})
 }
 
 // linkTasks returns the tasks whose objects make up a package's kernels.
@@ -67,15 +67,8 @@ func (c *compiler) linkTasks(ctx context.Context, sets []*sourceSet, reproducibl
 	if err != nil {
 		return nil, err
 	}
-	var tasks, relocatable []*task
-	for _, set := range sets {
-		compiles := c.compileTasks(set)
-		tasks = append(tasks, compiles...)
-		if set.RDC {
-			relocatable = append(relocatable, compiles...)
-		}
-	}
-	if len(relocatable) > 0 {
+	tasks := slices.Concat(lists.Map(sets, c.compileTasks)...)
+	if relocatable := lists.Filter(tasks, func(t *task) bool { return t.set.RDC }); len(relocatable) > 0 {
 		link, err := deviceLink(relocatable, ".o", "-Xcompiler=-fPIC")
 		if err != nil {
 			return nil, err
@@ -103,17 +96,13 @@ func deviceLink(inputs []*task, extension string, flags ...string) (*task, error
 		}
 		// Static libraries may hold device functions.
 		for _, lib := range input.set.Libs {
-			if archive := input.set.ownArchive(lib); archive != "" {
+			if archive := findArchive(lib, input.set.libraryDirs()...); archive != "" {
 				libraries = append(libraries, "-L"+gosource.Relative(first.set.from.Dir(), filepath.Dir(archive)), "-l"+lib)
 			} else if strings.HasSuffix(lib, "_static") {
 				libraries = append(libraries, "-l"+lib)
 			}
 		}
 	}
-	for _, flag := range libraries {
-		if !slices.Contains(link.flags, flag) {
-			link.flags = append(link.flags, flag)
-		}
-	}
+	link.flags = append(link.flags, lists.Without(text.Distinct(libraries), link.flags)...)
 	return link, nil
 }

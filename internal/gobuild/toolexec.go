@@ -22,7 +22,7 @@ import (
 //
 // The go command has no way to add an object to a link, short of a file in the
 // source tree. It does have -toolexec, which makes it start each of its tools
-// through another program. gogpu is that program, in three steps.
+// through another program. gogpu is that program, and works as follows.
 //
 //  1. gogpu build compiles the kernels. It writes a linkSpec, which says which
 //     objects and libraries belong to which package, into a temporary file, and
@@ -45,8 +45,12 @@ const ToolexecCommand = "__toolexec"
 // Toolexec runs one of Go's tools for the go command. Only the linker is
 // treated specially, so the go command's cache of compiled packages stays valid.
 func Toolexec(ctx context.Context, specPath string, tool []string) error {
-	spec, err := loadSpec(specPath)
+	content, err := os.ReadFile(specPath)
 	if err != nil {
+		return err
+	}
+	var spec linkSpec
+	if err := json.Unmarshal(content, &spec); err != nil {
 		return err
 	}
 	call := gocmd.LinkCall(tool)
@@ -90,7 +94,8 @@ func (spec *linkSpec) link(ctx context.Context, call gocmd.LinkCall) error {
 		messages, failure = p.runLinker(ctx)
 	}
 	if missing := p.missingOwnLibraries(messages); failure != nil && len(missing) > 0 {
-		// A Makefile used to build these. If they held more than the kernels, the link still fails.
+		// A project's Makefile may have built these from the kernels that gogpu now links itself.
+		// If they held more than the kernels, the link still fails.
 		if err := p.standIn(missing); err != nil {
 			return err
 		}
@@ -126,7 +131,9 @@ func (p *program) runLinker(ctx context.Context) (messages string, err error) {
 func (p *program) missingOwnLibraries(messages string) []string {
 	var missing []string
 	for _, flag := range missingInputs(messages) {
-		named := slices.ContainsFunc(p.packages, func(pkg cgoPackage) bool { return len(pkg.Objects) > 0 && slices.Contains(pkg.LDFlags, flag) })
+		named := slices.ContainsFunc(p.packages, func(pkg cgoPackage) bool {
+			return len(pkg.Objects) > 0 && slices.Contains(pkg.LDFlags, flag)
+		})
 		if library, ok := strings.CutPrefix(flag, "-l"); ok && named && !isCUDALibrary(flag) && !strings.ContainsAny(library, ":/") {
 			missing = append(missing, library)
 		}
@@ -170,13 +177,4 @@ func (spec *linkSpec) save(path string) (string, error) {
 		return gocmd.Join(shell, "-c", linkOnly, self, path)
 	}
 	return gocmd.Join(self, ToolexecCommand, path)
-}
-
-func loadSpec(path string) (*linkSpec, error) {
-	content, err := os.ReadFile(path)
-	if err != nil {
-		return nil, err
-	}
-	spec := new(linkSpec)
-	return spec, json.Unmarshal(content, spec)
 }

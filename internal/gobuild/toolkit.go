@@ -11,7 +11,6 @@ import (
 
 	"github.com/gogpu/gogpu/gencode"
 	"github.com/gogpu/gogpu/internal/fleet"
-	"github.com/gogpu/gogpu/internal/fsutil"
 	"github.com/gogpu/gogpu/internal/gocmd"
 	"github.com/gogpu/gogpu/internal/gosource"
 	"github.com/gogpu/gogpu/internal/problem"
@@ -51,14 +50,15 @@ func (s *session) crossLibDir(f *fleet.Fleet, native []string) string {
 		own.Dirs = append(own.Dirs, filepath.Join(s.toolkit.Root, "targets", name, "lib"))
 	}
 	for _, dir := range own.Dirs {
-		if dir, err := filepath.Abs(dir); err == nil && !slices.Contains(native, dir) && fsutil.Exists(filepath.Join(dir, "libcudart_static.a")) {
+		dir, err := filepath.Abs(dir)
+		if err == nil && !slices.Contains(native, dir) && findArchive("cudart_static", dir) != "" {
 			return dir
 		}
 	}
 	return ""
 }
 
-// isJetson goes up to Orin. From Thor on, a Jetson takes the runtime for servers.
+// isJetson holds for Jetsons up to Orin, which have a CUDA runtime of their own. Thor and later take that of Arm servers.
 func isJetson(target gencode.Target) bool {
 	gpu := gencode.Target{Arch: target.Arch, Via: target.Via}
 	return gpu.NeedsArm() && gpu.Arch.Capability < 90
@@ -90,7 +90,8 @@ func (c *compiler) crossFlags(ctx context.Context) ([]string, error) {
 		return nil, lack.Fix(`instead of that, set output = "go", whose kernels need no linking`)
 	}
 	flags := []string{"-ccbin", c.env.CC, "-L" + c.toolkit.LibDirs[0]}
-	// nvcc would look for itself among the other processor's files. The headers are the same for all.
+	// nvcc would look for its own files in the other processor's folder under targets. The
+	// headers are the same for all processors, so it is sent to this machine's folder.
 	for _, dir := range c.toolkit.IncludeDirs {
 		if target := filepath.Dir(dir); filepath.Base(filepath.Dir(target)) == "targets" {
 			return append(flags, "-target-dir", filepath.Base(target)), nil
@@ -108,10 +109,7 @@ func (s *session) cgoFlags() []string {
 	if s.toolkit == nil {
 		return nil
 	}
-	var flags []string
-	for _, dir := range s.toolkit.IncludeDirs {
-		flags = append(flags, "-I"+dir)
-	}
+	flags := prefixed("-I", s.toolkit.IncludeDirs)
 	if s.line.Bool("trimpath") && len(flags) > 0 {
 		flags = append(flags, "-ffile-prefix-map="+s.toolkit.Root+"="+trimmedToolkit)
 	}

@@ -15,7 +15,7 @@ import (
 // trimmedToolkit stands for the toolkit's folder in a program built with -trimpath.
 const trimmedToolkit = "/cuda"
 
-// reproducibleFlags keeps the builder's folders, and chance, out of an object.
+// reproducibleFlags keeps the builder's folders and random numbers out of an object.
 func (c *compiler) reproducibleFlags(t *task) []string {
 	// Otherwise the object names a temporary file, with nvcc's process number.
 	flags := []string{"--objdir-as-tempdir"}
@@ -44,7 +44,7 @@ func (c *compiler) reproducibleFlags(t *task) []string {
 func (s *session) warnOfUntrimmed(packages []*kernelPackage) {
 	for _, pkg := range packages {
 		for _, set := range pkg.linked {
-			if cmdline.Parse(set.Flags.Value, set.from.Dir(), os.Getenv).Has(cmdline.DeviceDebug, cmdline.LineInfo) {
+			if set.parsedFlags(os.Getenv).Has(cmdline.DeviceDebug, cmdline.LineInfo) {
 				text.Warn(s.console, problem.New("%s: -trimpath cannot keep this machine's folders out of kernels built with -G or -lineinfo", set.At).
 					Fix("remove that flag for a release").Error())
 			}

@@ -38,16 +38,7 @@ func (c LinkCall) Value(name string) string {
 // Repeating the flag would replace the user's list.
 func (c LinkCall) Extend(name string, words ...string) (LinkCall, error) {
 	addition, err := Join(words...)
-	if err != nil {
-		return nil, err
-	}
-	index, _ := c.find(name)
-	if index < 0 {
-		return slices.Insert(slices.Clone(c), 1, "-"+name+"="+addition), nil
-	}
-	c = slices.Clone(c)
-	c[index] += " " + addition
-	return c, nil
+	return c.Set(name, strings.TrimLeft(c.Value(name)+" "+addition, " ")), err
 }
 
 // Set gives a flag another value.

@@ -84,7 +84,7 @@ type Module struct {
 func (p *Package) UsesCgo() bool { return len(p.CgoFiles)+len(p.SwigFiles)+len(p.SwigCXXFiles) > 0 }
 
 // Vendored reports whether the package is a copy made by `go mod vendor`.
-func (p *Package) Vendored() bool { return p.Module != nil && !p.Module.Main && p.Module.Dir == "" }
+func (p *Package) Vendored() bool { return p.Dependency() && p.Module.Dir == "" }
 
 // Dependency reports whether the package belongs to no module of the workspace.
 func (p *Package) Dependency() bool { return p.Module != nil && !p.Module.Main }
@@ -92,7 +92,11 @@ func (p *Package) Dependency() bool { return p.Module != nil && !p.Module.Main }
 // Downloaded reports whether the package is in the module cache or vendored:
 // places where the folders around its module have nothing to do with it.
 func (p *Package) Downloaded() bool {
-	return p.Vendored() || p.Dependency() && (p.Module.Replace == nil || p.Module.Replace.Version != "")
+	if !p.Dependency() {
+		return false
+	}
+	isReplacedByFolder := p.Module.Replace != nil && p.Module.Replace.Version == ""
+	return p.Vendored() || !isReplacedByFolder
 }
 
 // Root returns the top folder of the package's module, or its own folder if it has no module.

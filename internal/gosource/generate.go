@@ -48,7 +48,8 @@ func GenerateLines(goFile string) []Compile {
 			continue
 		}
 		line := cmdline.Parse(words[1:], dir, func(string) string { return "" })
-		if sources, outputs := line.DeviceSources(), line.Outputs(); line.Phase() == cmdline.Compile && len(sources) == 1 && len(outputs) == 1 {
+		sources, outputs := line.DeviceSources(), line.Outputs()
+		if line.Phase() == cmdline.Compile && len(sources) == 1 && len(outputs) == 1 {
 			compiles = append(compiles, Compile{
 				Source: fsutil.Resolve(dir, sources[0]), Object: fsutil.Resolve(dir, outputs[0]),
 				Line: line.WithoutPhase().WithoutArchs().Without(cmdline.Input, cmdline.OutputFile),

@@ -11,6 +11,7 @@ import (
 	"sync"
 
 	"github.com/gogpu/gogpu/internal/fsutil"
+	"github.com/gogpu/gogpu/internal/lists"
 	"github.com/gogpu/gogpu/internal/text"
 )
 
@@ -57,23 +58,17 @@ func ReadSource(path string) Source {
 }
 
 // Functions returns the names of the functions that the source defines.
-func (t Source) Functions() []string {
-	var names []string
-	for _, match := range cudaPatterns().function.FindAllStringSubmatch(string(t), -1) {
-		names = append(names, match[1])
-	}
-	return names
-}
+func (t Source) Functions() []string { return namesMatched(cudaPatterns().function, string(t)) }
 
 // KernelTemplates returns the names of the __global__ function templates that the source
 // defines. It passes over macros, whose text does not have the name.
 func (t Source) KernelTemplates() []string {
-	var names []string
 	patterns := cudaPatterns()
-	for _, match := range patterns.kernelTemplate.FindAllStringSubmatch(patterns.macro.ReplaceAllString(string(t), ""), -1) {
-		names = append(names, match[1])
-	}
-	return text.Distinct(names)
+	return text.Distinct(namesMatched(patterns.kernelTemplate, patterns.macro.ReplaceAllString(string(t), "")))
+}
+
+func namesMatched(pattern *regexp.Regexp, source string) []string {
+	return lists.Map(pattern.FindAllStringSubmatch(source, -1), func(match []string) string { return match[1] })
 }
 
 // Has reports whether the phrase occurs in the source.

@@ -52,7 +52,8 @@ func ProjectLibraries(ctx context.Context, cfg *config.Config, downloads io.Writ
 	for _, kernel := range cfg.Kernels {
 		libs.AddKernel(cfg.Dir(), kernel)
 	}
-	if cfg.Path == "" || len(cfg.Kernels) == 0 && !fsutil.Exists(filepath.Join(cfg.Dir(), "go.mod")) {
+	isGoProject := len(cfg.Kernels) > 0 || fsutil.Exists(filepath.Join(cfg.Dir(), "go.mod"))
+	if cfg.Path == "" || !isGoProject {
 		return libs
 	}
 	directive := regexp.MustCompile(`(?m)^[/\s]*#cgo\s+([^:\n]*)LDFLAGS:(.*)`)

@@ -145,12 +145,14 @@ func describe(l library, ordinal int32) (Device, error) {
 	device.Integrated = getAttribute(&integrated, attributeIntegrated, device.handle) == 0 && integrated == 1
 
 	name := make([]byte, 256)
-	if getName, err := function[func(*byte, int32, int32) int32](l, "cuDeviceGetName"); err == nil && getName(&name[0], int32(len(name)), device.handle) == 0 {
+	getName, err := function[func(*byte, int32, int32) int32](l, "cuDeviceGetName")
+	if err == nil && getName(&name[0], int32(len(name)), device.handle) == 0 {
 		device.Name = cString(name)
 	}
-	// The second version would give a MIG instance's own UUID.
+	// The first version is preferred, since the second gives a MIG instance's own UUID and not its GPU's.
 	id := make([]byte, 16)
-	if getUUID, err := function[func(*byte, int32) int32](l, "cuDeviceGetUuid", "cuDeviceGetUuid_v2"); err == nil && getUUID(&id[0], device.handle) == 0 {
+	getUUID, err := function[func(*byte, int32) int32](l, "cuDeviceGetUuid", "cuDeviceGetUuid_v2")
+	if err == nil && getUUID(&id[0], device.handle) == 0 {
 		device.UUID = fmt.Sprintf("GPU-%x-%x-%x-%x-%x", id[:4], id[4:6], id[6:8], id[8:10], id[10:])
 	}
 	return device, nil

@@ -11,6 +11,8 @@ import (
 	"runtime"
 	"slices"
 	"time"
+
+	"github.com/gogpu/gogpu/internal/lists"
 )
 
 // The driver's libraries. Their unversioned names often lead to the toolkit's stubs.
@@ -95,11 +97,7 @@ func LibraryPath() []string {
 }
 
 func inDirs(dirs []string, name string) []string {
-	paths := make([]string, len(dirs))
-	for i, dir := range dirs {
-		paths[i] = filepath.Join(dir, name)
-	}
-	return paths
+	return lists.Map(dirs, func(dir string) string { return filepath.Join(dir, name) })
 }
 
 // inLoaderCache picks paths out of ld.so.cache, every version of which keeps them as C strings.

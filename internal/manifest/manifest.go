@@ -7,11 +7,13 @@
 package manifest
 
 import (
+	"cmp"
 	"encoding/json"
 	"slices"
 	"strings"
 
 	"github.com/gogpu/gogpu/gencode"
+	"github.com/gogpu/gogpu/internal/lists"
 	"github.com/gogpu/gogpu/internal/text"
 )
 
@@ -108,7 +110,7 @@ func Describe(targets []gencode.Target) string {
 	var floors []string
 	gpus := map[string][]string{}
 	for _, target := range targets {
-		floor, gpu := "", target.Model
+		floor := ""
 		switch {
 		case target.Local: // the driver of the build machine is no floor
 		case !target.Driver.IsZero():
@@ -116,22 +118,9 @@ func Describe(targets []gencode.Target) string {
 		case !target.CUDA.IsZero():
 			floor = " with a driver for CUDA " + target.CUDA.String() + " or later"
 		}
-		if gpu == "" {
-			gpu = target.Arch.String()
-		}
-		if gpus[floor] == nil {
-			floors = append(floors, floor)
-		}
-		if !slices.Contains(gpus[floor], gpu) {
-			gpus[floor] = append(gpus[floor], gpu)
-		}
+		floors = append(floors, floor)
+		gpus[floor] = append(gpus[floor], cmp.Or(target.Model, target.Arch.String()))
 	}
-	description := ""
-	for i, floor := range floors {
-		if i > 0 {
-			description += ", and for "
-		}
-		description += text.And(gpus[floor]) + floor
-	}
-	return description
+	groups := lists.Map(text.Distinct(floors), func(floor string) string { return text.And(text.Distinct(gpus[floor])) + floor })
+	return strings.Join(groups, ", and for ")
 }

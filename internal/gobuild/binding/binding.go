@@ -83,11 +83,13 @@ type Constant struct {
 func (t Type) length() int64 { return t.Size / t.Elem.Size }
 
 func (t Type) hasPointers() bool {
-	return t.Kind == Pointer || t.Kind == Array && t.Elem.hasPointers() ||
-		slices.ContainsFunc(t.Fields, func(f Field) bool { return f.hasPointers() })
+	if t.Kind == Array {
+		return t.Elem.hasPointers()
+	}
+	return t.Kind == Pointer || slices.ContainsFunc(t.Fields, Field.hasPointers)
 }
 
-// alignment is the type's in Go, on a 64-bit machine.
+// alignment returns the alignment that Go gives the type on a 64-bit machine.
 func (t Type) alignment() int64 {
 	switch t.Kind {
 	case Array:

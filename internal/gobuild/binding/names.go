@@ -9,17 +9,26 @@ import (
 
 // GoName returns the exported name for a C++ one: box_blur gives BoxBlur, and
 // scale<float> gives ScaleFloat.
-func GoName(name string) string {
+func GoName(name string) string { return ExportedName(name, "X") }
+
+// ExportedName capitalises and joins the words of a name. If Go would not export
+// the result, as when it begins with a digit, the prefix goes before it.
+func ExportedName(name, prefix string) string {
 	var joined strings.Builder
-	for _, word := range strings.FieldsFunc(name, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }) {
+	for _, word := range Words(name) {
 		letters := []rune(word)
 		letters[0] = unicode.ToUpper(letters[0])
 		joined.WriteString(string(letters))
 	}
 	if !token.IsExported(joined.String()) {
-		return "X" + joined.String()
+		return prefix + joined.String()
 	}
 	return joined.String()
+}
+
+// Words returns the runs of letters and digits in a name.
+func Words(name string) []string {
+	return strings.FieldsFunc(name, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
 }
 
 func withoutNamespaces(name string) string {

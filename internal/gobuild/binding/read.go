@@ -52,7 +52,8 @@ func Read(cubins [][]byte, symbols []string) ([]Kernel, error) {
 
 // IsLibraryKernel tells kernels such as cub::EmptyKernel, which come with an #include.
 func IsLibraryKernel(symbol string) bool {
-	return strings.Contains(symbol, "_cuda_device_runtime_") || isLibraryName(demangle.Filter(withoutFilePrefix(symbol), demangle.NoParams, demangle.NoTemplateParams))
+	name := demangle.Filter(withoutFilePrefix(symbol), demangle.NoParams, demangle.NoTemplateParams)
+	return isLibraryName(name) || strings.Contains(symbol, "_cuda_device_runtime_")
 }
 
 // isLibraryName tells the names of CUB, Thrust and libcu++. Programs have namespaces called
@@ -66,12 +67,10 @@ func isLibraryName(name string) bool {
 // agree merges what two architectures say of a kernel. One of them may leave a
 // struct behind a pointer undescribed, because its code never looks into it.
 func agree(known, next Kernel) (Kernel, error) {
-	for i, param := range known.Params {
-		if i >= len(next.Params) {
-			break
-		}
-		other := &next.Params[i]
-		if param.Kind == Pointer && other.Kind == Pointer && (param.Elem == nil || other.Elem == nil) {
+	for i := range min(len(known.Params), len(next.Params)) {
+		param, other := known.Params[i], &next.Params[i]
+		arePointers := param.Kind == Pointer && other.Kind == Pointer
+		if arePointers && (param.Elem == nil || other.Elem == nil) {
 			other.Elem = cmp.Or(other.Elem, param.Elem)
 		} else if !reflect.DeepEqual(param.Type, other.Type) {
 			return next, differs(next, fmt.Sprintf("parameter %s has", param.label(i)))

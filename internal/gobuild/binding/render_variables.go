@@ -7,8 +7,8 @@ import (
 	"github.com/gogpu/gogpu/internal/fsutil"
 )
 
-// variables come last, since they give way. Each source has its own copy of a variable from
-// a header, so a name that is not one variable's alone begins with that of the source.
+// variables are declared last, since a variable whose name is taken gets another, and a kernel does not.
+// Each source has its own copy of a header's variable, so such copies are told apart by their source's name.
 func (r *renderer) variables(modules []Module) {
 	bearers := map[string]int{}
 	for _, m := range modules {

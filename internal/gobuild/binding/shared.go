@@ -25,7 +25,8 @@ func isVector(t Type) bool {
 	}
 	first := t.Fields[0]
 	isUniform := !slices.ContainsFunc(t.Fields, func(f Field) bool {
-		return f.Basic != first.Basic || f.Tag != first.Tag || f.Kind != Number && !f.Shared
+		isComponent := f.Kind == Number || f.Shared
+		return !isComponent || f.Basic != first.Basic || f.Tag != first.Tag
 	})
 	return isUniform && slices.Equal(fieldNames(t.Fields), []string{"X", "Y", "Z", "W"}[:count])
 }

@@ -107,7 +107,9 @@ func enum(n *node, tag string) Type {
 	}
 	t.Basic = fmt.Sprint("uint", t.Size*8)
 	// A flag in the top bit of 64 also reads as a negative number.
-	if isNegative := lowest < 0 && lowest >= -1<<62; isNegative || t.Size == 4 && highest <= math.MaxInt32 {
+	isNegative := lowest < 0 && lowest >= -1<<62
+	fitsInt := t.Size == 4 && highest <= math.MaxInt32
+	if isNegative || fitsInt {
 		t.Basic = fmt.Sprint("int", t.Size*8)
 	}
 	if tag == "" {
@@ -164,7 +166,8 @@ func (info *debugInfo) structure(n *node, tag string, inBuffer bool) (Type, erro
 func (info *debugInfo) addFields(t *Type, class *node, offset int64, inBuffer bool) error {
 	for _, member := range class.children {
 		isStatic := member.Val(dwarf.AttrDataMemberLoc) == nil && member.Val(dwarf.AttrDeclaration) != nil
-		if member.Tag != dwarf.TagMember && member.Tag != dwarf.TagInheritance || isStatic {
+		isData := member.Tag == dwarf.TagMember || member.Tag == dwarf.TagInheritance
+		if !isData || isStatic {
 			continue
 		}
 		at, isFixed := offsetOf(member)

@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	"github.com/ianlancetaylor/demangle"
+
+	"github.com/gogpu/gogpu/internal/lists"
 )
 
 // A Variable is a __constant__ or __device__ variable that the host can set and read.
@@ -68,7 +70,7 @@ func ReadVariables(sources []Source, shipped [][]byte, isLibrary func(header str
 // choose describes a shipped symbol. Several sources of one device link may each have
 // a static variable of that name, and only the symbol tells those apart.
 func choose(candidates []Variable, symbol string, size int64) Variable {
-	if same := slices.DeleteFunc(slices.Clone(candidates), func(v Variable) bool { return v.Symbol != symbol }); len(same) > 0 {
+	if same := lists.Filter(candidates, func(v Variable) bool { return v.Symbol == symbol }); len(same) > 0 {
 		candidates = same
 	}
 	v := candidates[0]

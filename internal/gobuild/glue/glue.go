@@ -62,13 +62,6 @@ type Record struct {
 	Sums map[string]string `json:"sums,omitempty"`
 }
 
-// JSON returns the record as one line.
-func (r Record) JSON() (string, error) {
-	line, err := json.Marshal(r)
-	// Go allows a byte order mark only at the start of a file.
-	return strings.ReplaceAll(string(line), "\uFEFF", `\ufeff`), err
-}
-
 // Type returns the Go type of the variable that embeds the output.
 func (r Record) Type() string {
 	if filepath.Ext(r.File) == ".ptx" {
@@ -95,7 +88,9 @@ func Read(path string) ([]Record, error) {
 			version, _ = strconv.Atoi(value)
 		case "//gogpu:output":
 			// A damaged record is as good as none: its output is out of date.
-			if json.Unmarshal([]byte(value), &record) == nil && filepath.IsLocal(record.File) && record.File == filepath.Base(record.File) {
+			err := json.Unmarshal([]byte(value), &record)
+			isInPackage := filepath.IsLocal(record.File) && record.File == filepath.Base(record.File)
+			if err == nil && isInPackage {
 				records = append(records, record)
 			}
 		}

@@ -7,18 +7,20 @@ import (
 	"unicode"
 
 	"golang.org/x/mod/module"
+
+	"github.com/gogpu/gogpu/internal/fsutil"
+	"github.com/gogpu/gogpu/internal/gobuild/binding"
 )
 
 // FileFor names the output of a source, in characters that go:embed and the
 // module system accept.
 func FileFor(source, extension string) string {
-	name := strings.TrimSuffix(filepath.Base(source), filepath.Ext(source))
-	name = strings.Map(func(r rune) rune {
+	name := strings.Map(func(r rune) rune {
 		if unicode.IsLetter(r) || '0' <= r && r <= '9' || r == '-' || r == '.' {
 			return r
 		}
 		return '_'
-	}, name)
+	}, fsutil.Stem(source))
 	name = strings.TrimLeft(name, "-") + extension
 	// Go refuses the names of Windows's devices, such as aux and nul, on every system.
 	if module.CheckFilePath(name) != nil {
@@ -29,31 +31,18 @@ func FileFor(source, extension string) string {
 
 // Variable names the Go variable that embeds the output: mat_mul.ptx gives MatMulPTX.
 func (r Record) Variable() string {
-	var name strings.Builder
-	for _, word := range words(strings.TrimSuffix(r.File, filepath.Ext(r.File))) {
-		letters := []rune(word)
-		letters[0] = unicode.ToUpper(letters[0])
-		name.WriteString(string(letters))
-	}
-	suffix := "Fatbin"
+	name := binding.ExportedName(fsutil.Stem(r.File), "Kernel")
 	if filepath.Ext(r.File) == ".ptx" {
-		suffix = "PTX"
+		return name + "PTX"
 	}
-	if !token.IsExported(name.String()) {
-		return "Kernel" + name.String() + suffix
-	}
-	return name.String() + suffix
+	return name + "Fatbin"
 }
 
 // packageNameFor names the package of a folder that has no Go files yet.
 func packageNameFor(dir string) string {
-	name := strings.ToLower(strings.Join(words(filepath.Base(dir)), ""))
+	name := strings.ToLower(strings.Join(binding.Words(filepath.Base(dir)), ""))
 	if !token.IsIdentifier(name) || name == "main" {
 		return "kernels"
 	}
 	return name
-}
-
-func words(name string) []string {
-	return strings.FieldsFunc(name, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
 }

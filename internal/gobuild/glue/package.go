@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/gogpu/gogpu/internal/gobuild/binding"
+	"github.com/gogpu/gogpu/internal/lists"
 )
 
 // A Package is what a folder's own Go files say, whatever the build tags.
@@ -61,12 +62,7 @@ func ReadPackage(dir string) Package {
 }
 
 func hostSource(dir string) string {
-	entries, _ := os.ReadDir(dir)
-	for _, entry := range entries {
-		name := entry.Name()
-		if !slices.Contains([]string{".c", ".cc", ".cpp", ".cxx"}, filepath.Ext(name)) || name[0] == '.' || name[0] == '_' {
-			continue
-		}
+	for _, name := range filesIn(dir, ".c", ".cc", ".cpp", ".cxx") {
 		if content, err := os.ReadFile(filepath.Join(dir, name)); err == nil && !strings.Contains(string(content), "//go:build ") {
 			return name
 		}
@@ -74,15 +70,18 @@ func hostSource(dir string) string {
 	return ""
 }
 
+// filesIn returns the names in dir that have one of the extensions, and that the go command does not ignore.
+func filesIn(dir string, extensions ...string) []string {
+	entries, _ := os.ReadDir(dir)
+	return lists.Filter(lists.Map(entries, os.DirEntry.Name), func(name string) bool {
+		return slices.Contains(extensions, filepath.Ext(name)) && name[0] != '.' && name[0] != '_'
+	})
+}
+
 // ownFiles yields the name and syntax of each Go file in dir that some build has, other than gogpu's own.
 func ownFiles(dir string, mode parser.Mode) iter.Seq2[string, *ast.File] {
 	return func(yield func(string, *ast.File) bool) {
-		entries, _ := os.ReadDir(dir)
-		for _, entry := range entries {
-			name := entry.Name()
-			if filepath.Ext(name) != ".go" || IsGenerated(name) || name[0] == '.' || name[0] == '_' {
-				continue
-			}
+		for _, name := range slices.DeleteFunc(filesIn(dir, ".go"), IsGenerated) {
 			file, err := parser.ParseFile(token.NewFileSet(), filepath.Join(dir, name), nil, mode|parser.ParseComments)
 			if err == nil && ConditionOf(file) != "ignore" && !yield(name, file) {
 				return

@@ -1,6 +1,7 @@
 package glue
 
 import (
+	"encoding/json"
 	"fmt"
 	"path/filepath"
 	"strings"
@@ -16,11 +17,12 @@ func Render(path string, records []Record) ([]byte, error) {
 	pkg, embeds := ReadPackage(filepath.Dir(path)), filepath.Base(path) == EmbedFile
 	content := fmt.Appendf([]byte(header), "//gogpu:format %d\n", formatVersion)
 	for _, record := range records {
-		line, err := record.JSON()
+		line, err := json.Marshal(record)
 		if err != nil {
 			return nil, err
 		}
-		content = fmt.Appendf(content, "//gogpu:output %s\n", line)
+		// Go allows a byte order mark only at the start of a file.
+		content = fmt.Appendf(content, "//gogpu:output %s\n", strings.ReplaceAll(string(line), "\uFEFF", `\ufeff`))
 	}
 	if !embeds && pkg.CgoConstraint != "" {
 		content = fmt.Appendf(content, "\n//go:build %s\n", pkg.CgoConstraint)

@@ -136,7 +136,8 @@ func (c *Cache) lookUp(key string, action Action, files Files) (Object, bool) {
 		return Object{}, false
 	}
 	path := c.store.Path(saved.File)
-	sameHeaders := c.headerIdentities(action.Unit, saved.Headers) == saved.Identities || c.headerSums(action.Unit, saved.Headers) == saved.Sums
+	isUntouched := c.headerIdentities(action.Unit, saved.Headers) == saved.Identities
+	sameHeaders := isUntouched || c.headerSums(action.Unit, saved.Headers) == saved.Sums
 	if !sameHeaders || c.headerShadows(action.Unit, files, saved.Headers) != saved.Shadows || fileSum(path) != saved.Sum {
 		return Object{}, false
 	}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/gogpu/gogpu/internal/cache"
 	"github.com/gogpu/gogpu/internal/fsutil"
+	"github.com/gogpu/gogpu/internal/lists"
 )
 
 // Includes returns the headers that source names in #include and __has_include,
@@ -20,7 +21,8 @@ import (
 func Includes(source []byte) []string {
 	var names []string
 	for line := range bytes.Lines(bytes.TrimPrefix(source, []byte("\uFEFF"))) {
-		if !bytes.Contains(line, []byte("include")) || !bytes.ContainsRune(line, '#') && !bytes.Contains(line, []byte("__has_")) {
+		isForPreprocessor := bytes.ContainsRune(line, '#') || bytes.Contains(line, []byte("__has_"))
+		if !isForPreprocessor || !bytes.Contains(line, []byte("include")) {
 			continue
 		}
 		for rest, found := string(line), true; found; {
@@ -102,7 +104,7 @@ func (s *Scanner) Scan(unit Unit) Files {
 		if _, seen := found[name]; seen {
 			return
 		}
-		file := s.source(unit.abs(name))
+		file := s.sources.get(unit.abs(name), readSource)
 		if file.sum == "" {
 			return
 		}
@@ -120,24 +122,22 @@ func (s *Scanner) Scan(unit Unit) Files {
 	return found
 }
 
-func (s *Scanner) source(path string) sourceFile {
-	return s.sources.get(path, func() sourceFile {
-		identity := cache.Identity(path)
-		if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
-			return sourceFile{}
-		}
-		content, err := os.ReadFile(path)
-		if err != nil {
-			return sourceFile{}
-		}
-		return sourceFile{sum: TextSum(content), identity: identity, includes: Includes(content)}
-	})
+func readSource(path string) sourceFile {
+	identity := cache.Identity(path)
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+		return sourceFile{}
+	}
+	content, err := os.ReadFile(path)
+	if err != nil {
+		return sourceFile{}
+	}
+	return sourceFile{sum: TextSum(content), identity: identity, includes: Includes(content)}
 }
 
 // edited reports whether any of the files has changed since it was scanned.
 func (s *Scanner) edited(unit Unit, scanned Files) bool {
 	for name := range scanned {
-		if path := unit.abs(name); s.source(path).identity != cache.Identity(path) {
+		if path := unit.abs(name); s.sources.get(path, readSource).identity != cache.Identity(path) {
 			return true
 		}
 	}
@@ -155,12 +155,7 @@ func (s *Scanner) headerIdentities(unit Unit, headers []string) string {
 }
 
 func digestEach(known *memo[string], digest func(path string) string, unit Unit, headers []string) string {
-	var parts []string
-	for _, header := range headers {
-		path := unit.abs(header)
-		parts = append(parts, known.get(path, func() string { return digest(path) }))
-	}
-	return cache.Key(parts...)
+	return cache.Key(lists.Map(headers, func(header string) string { return known.get(unit.abs(header), digest) })...)
 }
 
 // headerShadows digests the files, in IncludeDirs or beside a scanned file, that could shadow a reported header.
@@ -181,9 +176,10 @@ func (s *Scanner) headerShadows(unit Unit, scanned Files, headers []string) stri
 	return cache.Key(parts...)
 }
 
-// shadows returns the tails of a header's path that exist below dir.
+// shadows returns the tails of a header's path that exist below dir. For /usr/include/sys/types.h,
+// those may be sys/types.h and types.h, either of which an #include could have named.
 func (s *Scanner) shadows(dir, header string) []string {
-	names := s.folders.get(dir, func() map[string]bool {
+	names := s.folders.get(dir, func(dir string) map[string]bool {
 		names := map[string]bool{}
 		entries, _ := os.ReadDir(dir)
 		for _, entry := range entries {
@@ -194,7 +190,7 @@ func (s *Scanner) shadows(dir, header string) []string {
 	var tails []string
 	for tail := filepath.ToSlash(header); tail != ""; {
 		first, rest, _ := strings.Cut(tail, "/")
-		if names[first] && s.source(fsutil.JoinUncleaned(dir, tail)).sum != "" {
+		if names[first] && s.sources.get(fsutil.JoinUncleaned(dir, tail), readSource).sum != "" {
 			tails = append(tails, tail)
 		}
 		tail = rest
@@ -216,10 +212,10 @@ func TextSum(content []byte) string {
 // A memo computes one value for each key.
 type memo[T any] struct{ values sync.Map }
 
-func (m *memo[T]) get(key string, compute func() T) T {
+func (m *memo[T]) get(key string, compute func(key string) T) T {
 	value, found := m.values.Load(key)
 	if !found {
-		value, _ = m.values.LoadOrStore(key, sync.OnceValue(compute))
+		value, _ = m.values.LoadOrStore(key, sync.OnceValue(func() T { return compute(key) }))
 	}
 	return value.(func() T)()
 }

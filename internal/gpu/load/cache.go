@@ -13,7 +13,7 @@ import (
 // A resultCache holds what earlier checks learned about one GPU under one driver.
 type resultCache struct {
 	key    string
-	passes cache.Store[[]string]
+	loaded cache.Store[[]string]
 	hangs  cache.Store[hang]
 }
 
@@ -23,7 +23,7 @@ type hang struct {
 }
 
 const (
-	// Passes lie in 4096 files of a few digests each, so the store needs no trimming.
+	// The digests of modules that loaded lie in 4096 files of a few each, so the store needs no trimming.
 	bucketDigits = 3
 	bucketSize   = 32
 
@@ -42,15 +42,15 @@ func (c resultCache) digest(module io.Reader) (string, error) {
 	return hex.EncodeToString(sum.Sum(nil)), err
 }
 
-func (c resultCache) hasPassed(digest string) bool {
-	bucket, found := c.passes.Load(digest[:bucketDigits])
+func (c resultCache) hasLoaded(digest string) bool {
+	bucket, found := c.loaded.Load(digest[:bucketDigits])
 	return found && slices.Contains(bucket, digest)
 }
 
-// recordPass takes no lock: a lost update costs one more load.
-func (c resultCache) recordPass(digest string) {
-	bucket, _ := c.passes.Load(digest[:bucketDigits])
-	c.passes.Save(digest[:bucketDigits], append(bucket[max(0, len(bucket)-bucketSize+1):], digest))
+// recordLoaded takes no lock: a lost update costs one more load.
+func (c resultCache) recordLoaded(digest string) {
+	bucket, _ := c.loaded.Load(digest[:bucketDigits])
+	c.loaded.Save(digest[:bucketDigits], append(bucket[max(0, len(bucket)-bucketSize+1):], digest))
 }
 
 // recentHang spares each later compile of a build the time limit.

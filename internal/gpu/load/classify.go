@@ -8,23 +8,15 @@ import (
 	"github.com/ianlancetaylor/demangle"
 
 	"github.com/gogpu/gogpu/gencode"
+	"github.com/gogpu/gogpu/internal/fatbin"
 	"github.com/gogpu/gogpu/internal/libcuda"
 	"github.com/gogpu/gogpu/internal/text"
 	"github.com/gogpu/gogpu/internal/verdict"
 )
 
-// A linkage says how far a module stands on its own.
-type linkage int
-
-const (
-	whole        linkage = iota
-	relocatable          // waits for a device link
-	deviceLinked         // came out of one
-)
-
-// classify reads the driver's answer. A failure stops builds, so it takes an error
-// that blames the module, and that a program would meet too.
-func classify(attempt libcuda.Attempt, linked linkage) verdict.ModuleLoad {
+// classify reads the driver's answer about a module. A failure stops builds, so only an error
+// that blames the module, and that a program would meet too, counts as one. Any other skips the check.
+func classify(attempt libcuda.Attempt, module *fatbin.Module) verdict.ModuleLoad {
 	code, log := attempt.Code, attempt.Log
 	switch {
 	case code == 0:
@@ -38,9 +30,9 @@ func classify(attempt libcuda.Attempt, linked linkage) verdict.ModuleLoad {
 		return skip("it uses symbols from other device code, and cannot load alone (%v)", code)
 	case !blamesModule(code):
 		return skip("the driver could not try the module (%v)", code)
-	case linked == relocatable:
+	case module.Relocatable:
 		return skip("relocatable code cannot load alone (%v)", code)
-	case linked == deviceLinked && gencode.Code(code) == gencode.NoKernelImage:
+	case module.DeviceLinked && gencode.Code(code) == gencode.NoKernelImage:
 		return skip("the device-linked code does not load (%v), but in a program the driver may link the relocatable code instead", code)
 	}
 	reason := code.Error()

@@ -3,15 +3,17 @@ package load
 import (
 	"testing"
 
+	"github.com/gogpu/gogpu/internal/fatbin"
 	"github.com/gogpu/gogpu/internal/libcuda"
 	"github.com/gogpu/gogpu/internal/verdict"
 )
 
 func TestOnlyErrorsThatAProgramWouldMeetFail(t *testing.T) {
+	whole, relocatable, deviceLinked := &fatbin.Module{}, &fatbin.Module{Relocatable: true}, &fatbin.Module{DeviceLinked: true}
 	for _, test := range []struct {
 		code   libcuda.Error
 		log    string
-		linked linkage
+		module *fatbin.Module
 		want   verdict.LoadStatus
 	}{
 		{0, "", relocatable, verdict.LoadPassed},
@@ -26,7 +28,7 @@ func TestOnlyErrorsThatAProgramWouldMeetFail(t *testing.T) {
 		{801, "", whole, verdict.LoadSkipped},
 		{12345, "", whole, verdict.LoadFailed},
 	} {
-		if got := classify(libcuda.Attempt{Code: test.code, Log: test.log}, test.linked); got.Status != test.want {
+		if got := classify(libcuda.Attempt{Code: test.code, Log: test.log}, test.module); got.Status != test.want {
 			t.Errorf("%+v: got %+v", test, got)
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/gogpu/gogpu/gencode"
 	"github.com/gogpu/gogpu/internal/libcuda"
 	"github.com/gogpu/gogpu/internal/verdict"
 )
@@ -28,6 +29,12 @@ func currentJITSetting() jitSetting {
 		}
 	}
 	return jitSetting{}
+}
+
+// rulesOut reports whether the variable keeps the driver from the image that it would have taken:
+// from SASS if it forces JIT, and from PTX if it disables it.
+func (s jitSetting) rulesOut(predicted gencode.Fit) bool {
+	return s.variable != "" && predicted.Loads() && s.forces != (predicted == gencode.JIT)
 }
 
 // blame restates the failure of a module that would have loaded without the variable.

@@ -23,6 +23,7 @@
 package load
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"runtime"
@@ -34,15 +35,13 @@ import (
 	"github.com/gogpu/gogpu/internal/cache"
 	"github.com/gogpu/gogpu/internal/fatbin"
 	"github.com/gogpu/gogpu/internal/gpu/probe"
+	"github.com/gogpu/gogpu/internal/lists"
 	"github.com/gogpu/gogpu/internal/verdict"
 )
 
 // A Checker loads modules on each model of GPU that a machine has. It is safe
 // for concurrent use.
-type Checker struct {
-	reason string // why there are no models
-	models []*model
-}
+type Checker struct{ models []*model }
 
 // A model stands for the GPUs of one name and capability, which load the same code.
 type model struct {
@@ -59,18 +58,13 @@ type model struct {
 // Start returns at once. The driver starts in the background, so call it before
 // the work that makes the modules.
 func Start(m probe.Result) *Checker {
-	checker := &Checker{reason: m.Reason}
 	if len(m.GPUs) == 0 {
-		if checker.reason == "" {
-			checker.reason = "no GPU"
-		}
-		return checker
+		return &Checker{[]*model{{obstacle: cmp.Or(m.Reason, "no GPU")}}}
 	}
-	for _, target := range m.Targets() {
-		alike := slices.DeleteFunc(slices.Clone(m.GPUs), func(gpu detect.GPU) bool { return m.Target(gpu) != target })
-		checker.models = append(checker.models, startModel(alike, target, m.Key))
-	}
-	return checker
+	return &Checker{lists.Map(m.Targets(), func(target gencode.Target) *model {
+		alike := lists.Filter(m.GPUs, func(gpu detect.GPU) bool { return m.Target(gpu) == target })
+		return startModel(alike, target, m.Key)
+	})}
 }
 
 func startModel(alike []detect.GPU, target gencode.Target, machineKey string) *model {
@@ -96,9 +90,6 @@ func startModel(alike []detect.GPU, target gencode.Target, machineKey string) *m
 // Check returns one result for each model of GPU. A machine without any gets
 // one result, skipped for the machine's reason.
 func (c *Checker) Check(ctx context.Context, modules []*fatbin.Module) []Result {
-	if len(c.models) == 0 {
-		return []Result{skipAll(detect.GPU{}, len(modules), c.reason)}
-	}
 	results := make([]Result, len(c.models))
 	var running sync.WaitGroup
 	for i, m := range c.models {
@@ -119,7 +110,8 @@ func (c *Checker) Close() {
 
 func (m *model) check(ctx context.Context, modules []*fatbin.Module) Result {
 	if m.client == nil {
-		return skipAll(m.gpu, len(modules), m.obstacle)
+		skipped := skip("%s", m.obstacle)
+		return Result{GPU: m.gpu, ModuleLoad: skipped, Modules: slices.Repeat([]verdict.ModuleLoad{skipped}, len(modules))}
 	}
 	outcomes := make([]verdict.ModuleLoad, len(modules))
 	// Trouble with the GPU would come again for each further module.
@@ -132,7 +124,7 @@ func (m *model) check(ctx context.Context, modules []*fatbin.Module) Result {
 		switch {
 		case err != nil:
 			outcomes[i] = skip("reading the module: %v", err)
-		case m.cache.hasPassed(digest):
+		case m.cache.hasLoaded(digest):
 			outcomes[i] = verdict.ModuleLoad{Status: verdict.LoadPassed}
 		case trouble != nil:
 			outcomes[i] = *trouble
@@ -148,18 +140,19 @@ func (m *model) load(ctx context.Context, module *fatbin.Module, digest string) 
 	predicted := gencode.Select(module.Images(), m.target)
 	answer := m.client.load(ctx, module, kernelsOf(module, predicted))
 	// A long compilation of PTX says nothing about the next module.
-	if answer.Stage == startHung || answer.Stage == loadHung && predicted.Fit != gencode.JIT && !m.jit.forces {
+	compilesPTX := predicted.Fit == gencode.JIT || m.jit.forces
+	if answer.Stage == startHung || answer.Stage == loadHung && !compilesPTX {
 		m.cache.recordHang(answer.Reason)
 	}
 	if answer.Stage != finished {
 		outcome = classifyStart(answer.Code, answer.Reason)
 		return outcome, &outcome
 	}
-	outcome = classify(answer.Attempt, linkageOf(module))
+	outcome = classify(answer.Attempt, module)
 	switch {
 	case outcome.Status == verdict.LoadPassed:
-		m.cache.recordPass(digest)
-	case outcome.Status == verdict.LoadFailed && m.jit.variable != "" && predicted.Fit.Loads() && m.jit.forces != (predicted.Fit == gencode.JIT):
+		m.cache.recordLoaded(digest)
+	case outcome.Status == verdict.LoadFailed && m.jit.rulesOut(predicted.Fit):
 		outcome = m.jit.blame(outcome)
 	case spoilsContext(answer.Code):
 		trouble = new(skip("%s", outcome.Reason))
@@ -176,15 +169,4 @@ func kernelsOf(module *fatbin.Module, predicted gencode.Selection) []string {
 	}
 	contents, _ := module.Contents(predicted.Picked)
 	return contents.KernelNames()
-}
-
-func linkageOf(module *fatbin.Module) linkage {
-	switch {
-	case module.Relocatable:
-		return relocatable
-	case module.DeviceLinked:
-		return deviceLinked
-	default:
-		return whole
-	}
 }

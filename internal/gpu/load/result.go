@@ -32,7 +32,3 @@ func summarize(gpu detect.GPU, outcomes []verdict.ModuleLoad) Result {
 	}
 	return Result{GPU: gpu, ModuleLoad: worst, Modules: outcomes}
 }
-
-func skipAll(gpu detect.GPU, modules int, reason string) Result {
-	return Result{GPU: gpu, ModuleLoad: skip("%s", reason), Modules: slices.Repeat([]verdict.ModuleLoad{skip("%s", reason)}, modules)}
-}
