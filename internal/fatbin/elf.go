@@ -4,7 +4,8 @@ import (
 	"bytes"
 	"debug/elf"
 	"fmt"
-	"slices"
+
+	"github.com/gogpu/gogpu/internal/lists"
 )
 
 // The sizes of the records of a 64-bit ELF file.
@@ -154,10 +155,8 @@ func (f *elfFile) ofKind(kind elf.SectionType) elfSection {
 }
 
 func (f *elfFile) first(wanted func(elfSection) bool) elfSection {
-	if i := slices.IndexFunc(f.sections, wanted); i >= 0 {
-		return f.sections[i]
-	}
-	return elfSection{}
+	section, _ := lists.Find(f.sections, wanted)
+	return section
 }
 
 func (f *elfFile) stringSection(index uint32) elfSection {

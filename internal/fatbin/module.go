@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/gogpu/gogpu/gencode"
+	"github.com/gogpu/gogpu/internal/lists"
 )
 
 // A Module is one fatbin, usually from one source file, or a bare cubin or PTX file.
@@ -182,7 +183,7 @@ func (m *Module) IsDeviceRuntime() (bool, error) {
 	// Each of its images has those kernels, so the smallest will do.
 	code, err := m.code(readable[0])
 	kernels := code.KernelNames()
-	return len(kernels) > 0 && !slices.ContainsFunc(kernels, func(name string) bool { return !isDeviceRuntimeKernel(name) }), err
+	return len(kernels) > 0 && lists.All(kernels, isDeviceRuntimeKernel), err
 }
 
 func isDeviceRuntimeKernel(name string) bool {

@@ -134,8 +134,8 @@ func (v *inventory) helps(judged verdict.Verdict) bool {
 		fails[pick.Module] = !pick.Loads
 	}
 	links := v.links()
-	gainsNothing := func(m *module) bool { return !hasSASS(m) || len(m.made) == 0 }
-	gainsLinks := len(links) > 0 && !slices.ContainsFunc(links, gainsNothing)
+	gainsSASS := func(m *module) bool { return hasSASS(m) && len(m.made) > 0 }
+	gainsLinks := len(links) > 0 && lists.All(links, gainsSASS)
 	isCured := func(m *module) bool {
 		if m.isInput() {
 			return fails[m.inFile] && gainsLinks
@@ -144,7 +144,7 @@ func (v *inventory) helps(judged verdict.Verdict) bool {
 		wasPacked := gencode.Select(m.Images(), judged.Target).Fit != selectFrom(m.entries, judged.Target).Fit
 		return fails[m.inFile] && hasSASS(m) && (len(m.made) > 0 || wasPacked)
 	}
-	return len(lists.Filter(v.modules, isCured)) >= judged.Holes.Count
+	return lists.Count(v.modules, isCured) >= judged.Holes.Count
 }
 
 // Advice returns a line for each path of a report that a fit would help. options are those that gave the targets.

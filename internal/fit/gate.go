@@ -92,7 +92,7 @@ func decline(before, after *verdict.Result) string {
 }
 
 func failures(v verdict.Verdict) int {
-	return len(lists.Filter(v.Picks, func(pick verdict.Pick) bool { return !pick.Loads }))
+	return lists.Count(v.Picks, func(pick verdict.Pick) bool { return !pick.Loads })
 }
 
 // undropped returns the verdict on the file with its additions alone.
@@ -148,10 +148,8 @@ func (r *run) conclude(ctx context.Context, fittings []*fitting) (*survey.Report
 func (b *binary) owner() string { return cmp.Or(b.Package, "/"+b.Name) }
 
 func (b *binary) resultIn(report *survey.Report) *verdict.Result {
-	if i := slices.IndexFunc(report.Files, func(result *verdict.Result) bool { return result.Member == b.at.Member }); i >= 0 {
-		return report.Files[i]
-	}
-	return &verdict.Result{}
+	own, _ := lists.Find(report.Files, func(result *verdict.Result) bool { return result.Member == b.at.Member })
+	return cmp.Or(own, &verdict.Result{})
 }
 
 // differs says how dropping has changed the answer for a file, or returns "".

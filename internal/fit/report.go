@@ -111,10 +111,7 @@ func (r *Report) Print(w io.Writer, all bool) {
 }
 
 func (r *Report) headline() string {
-	var total File
-	for _, file := range r.Files {
-		total.add(file)
-	}
+	total := sum("", r.Files)
 	sizes := fmt.Sprintf("%s with device code, from %s to %s", text.Count(len(r.Files), "file"), text.Size(total.Before), text.Size(total.After))
 	switch {
 	case !total.isChanged() && r.Output != "" && !r.DryRun:
@@ -130,23 +127,26 @@ func (r *Report) headline() string {
 	}
 }
 
-func (f *File) add(other File) {
-	f.Before, f.After = f.Before+other.Before, f.After+other.After
-	f.Added, f.Dropped, f.Repacked = append(f.Added, other.Added...), append(f.Dropped, other.Dropped...), append(f.Repacked, other.Repacked...)
+// sum returns one row that stands for some files.
+func sum(name string, files []File) File {
+	f := File{Name: name}
+	for _, other := range files {
+		f.Before, f.After = f.Before+other.Before, f.After+other.After
+		f.Added, f.Dropped, f.Repacked = append(f.Added, other.Added...), append(f.Dropped, other.Dropped...), append(f.Repacked, other.Repacked...)
+	}
+	return f
 }
 
 // rows sums the files up by package, with the greatest change first.
 func (r *Report) rows(byFile bool) (rows []File) {
-	places := map[string]int{}
-	for _, file := range r.Files {
-		name := file.Name
-		if file.Package != "" && !byFile {
-			name = strings.TrimSpace(file.Package + " " + file.Version)
+	rowName := func(file File) string {
+		if file.Package == "" || byFile {
+			return file.Name
 		}
-		if _, known := places[name]; !known {
-			places[name], rows = len(rows), append(rows, File{Name: name})
-		}
-		rows[places[name]].add(file)
+		return strings.TrimSpace(file.Package + " " + file.Version)
+	}
+	for _, files := range lists.Group(r.Files, rowName) {
+		rows = append(rows, sum(rowName(files[0]), files))
 	}
 	rows = lists.Filter(rows, File.isChanged)
 	change := func(f File) int64 { return max(f.Before-f.After, f.After-f.Before) }
@@ -154,11 +154,8 @@ func (r *Report) rows(byFile bool) (rows []File) {
 	if byFile || len(rows) <= mostRows {
 		return rows
 	}
-	rest := File{Name: fmt.Sprintf("%d more (--all lists them)", len(rows)-mostRows+1)}
-	for _, row := range rows[mostRows-1:] {
-		rest.add(row)
-	}
-	return append(rows[:mostRows-1], rest)
+	rest := rows[mostRows-1:]
+	return append(rows[:mostRows-1], sum(fmt.Sprintf("%d more (--all lists them)", len(rest)), rest))
 }
 
 // describe names some images briefly: "sm_75, 80, 86 and compute_75".
