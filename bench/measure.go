@@ -80,7 +80,8 @@ func (b bench) time(c contender) result {
 	mark := "GOGPU_TEST_BENCH=" + b.dir
 	cmd := exec.Command(c.command[0], c.command[1:]...)
 	cmd.Dir = b.dir
-	cmd.Env = slices.Concat(cmd.Environ(), []string{mark, "MAKEFLAGS=", "GOGPU_NVCC=" + b.nvcc, "GOGPU_CACHE=" + filepath.Join(b.dir, ".cache")}, c.env)
+	folders := []string{"GOGPU_CACHE=" + filepath.Join(b.dir, ".cache"), "XDG_DATA_HOME=" + filepath.Join(b.dir, ".data")}
+	cmd.Env = slices.Concat(cmd.Environ(), folders, []string{mark, "MAKEFLAGS=", "GOGPU_NVCC=" + b.nvcc}, c.env)
 	// A file, since a daemon would keep a pipe open.
 	output := must(os.Create(filepath.Join(b.dir, ".output")))
 	cmd.Stdout, cmd.Stderr = output, output

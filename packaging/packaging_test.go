@@ -18,7 +18,7 @@ func doMainJob(t *testing.T, gogpu string) {
 		"$GOGPU" -c k.cu
 		"$GOGPU" verify k.o
 		"$GOGPU" detect`,
-		"GOGPU="+gogpu, "GOGPU_NVCC="+testenv.NVCC(t, "12.9"), "GOGPU_CACHE="+t.TempDir(), "CUDA_VISIBLE_DEVICES=")
+		"GOGPU="+gogpu, "GOGPU_NVCC="+testenv.NVCC(t, "12.9"), "GOGPU_CACHE="+t.TempDir(), "XDG_DATA_HOME="+t.TempDir(), "CUDA_VISIBLE_DEVICES=")
 	if !strings.Contains(output, "native") {
 		t.Errorf("%s printed:\n%s", gogpu, output)
 	}

@@ -20,7 +20,7 @@ func newReader(t *testing.T, clone string) reader {
 	bin := filepath.Join(clone, "bin")
 	path := []string{bin, filepath.Join(testenv.Prefix(t, testenv.Tools), "bin"), os.Getenv("PATH")}
 	return reader{clone, []string{
-		"PATH=" + strings.Join(path, string(os.PathListSeparator)), "GOBIN=" + bin, "GOGPU_CACHE=" + t.TempDir(), "GOGPU_TOOLKIT_DIRS=",
+		"PATH=" + strings.Join(path, string(os.PathListSeparator)), "GOBIN=" + bin, "GOGPU_CACHE=" + t.TempDir(), "XDG_DATA_HOME=" + t.TempDir(), "GOGPU_TOOLKIT_DIRS=",
 		"GOGPU_NVCC=", "CUDA_HOME=", "CUDA_PATH=", "CUDA_VISIBLE_DEVICES=", "GITHUB_ACTIONS=",
 	}}
 }

@@ -100,18 +100,21 @@ func Remove(ctx context.Context, version gencode.Version, progress io.Writer) (s
 		}
 		return "", absent.Fix("remove any other toolkit in the way that it was installed")
 	}
-	prefix := filepath.Join(dir, "cuda-"+version.String())
+	folders := copies
+	if prefix := filepath.Join(dir, "cuda-"+version.String()); fsutil.Exists(prefix) {
+		folders = append([]string{prefix}, copies...)
+	}
 	lock, err := lockInstalls(ctx, dir, progress)
 	if err == nil {
 		defer lock.Close()
-		for _, folder := range append([]string{prefix}, copies...) {
+		for _, folder := range folders {
 			err = errors.Join(err, removeInstall(folder))
 		}
 	}
 	if err != nil {
 		return "", problem.New("cannot remove CUDA %s: %w", version, err).Fix("run this as the user who installed it")
 	}
-	return prefix, nil
+	return folders[0], nil
 }
 
 // removeInstall takes the marks first, so that a half-removed install or copy is not used.

@@ -27,17 +27,12 @@ const sourceName = ".gogpu-source"
 // errNoCopy stops a search, which would otherwise go on to another compiler.
 var errNoCopy = errors.New("cannot copy the toolkit out of gogpu's cache")
 
-// workingCopies returns the folder of the copies, or "" for a user without a home.
+// workingCopies returns the folder of the copies, or "" if there can be none.
 func workingCopies() string {
-	data := os.Getenv("XDG_DATA_HOME")
-	if !filepath.IsAbs(data) {
-		home, err := os.UserHomeDir()
-		if err != nil {
-			return ""
-		}
-		data = filepath.Join(home, ".local", "share")
+	if data := cache.Data(); data != "" {
+		return filepath.Join(data, "toolkits")
 	}
-	return filepath.Join(data, "gogpu", "toolkits")
+	return ""
 }
 
 // installOf returns the install that a toolkit's root is, or is a copy of. It returns "" for any other toolkit.

@@ -76,9 +76,11 @@ func TestWorkingCopyThatCannotBeMade(t *testing.T) {
 	_, err = toolchain.Install(t.Context(), cuda129, io.Discard)
 	wantError(t, err, "cannot copy the toolkit")
 
-	// With no folder to write to at all, the install itself serves.
-	t.Setenv("XDG_DATA_HOME", filepath.Join(workingCopy, "bin"))
-	if toolkit, err := find(t, ""); err != nil || toolkit.Root != prefix {
-		t.Errorf("got %#v, %v", toolkit, err)
+	// The install itself serves where there is no folder to write to, or nvcc could not link from it.
+	for _, data := range []string{filepath.Join(workingCopy, "bin"), filepath.Join(t.TempDir(), "a home")} {
+		t.Setenv("XDG_DATA_HOME", data)
+		if toolkit, err := find(t, ""); err != nil || toolkit.Root != prefix {
+			t.Errorf("with %s got %#v, %v", data, toolkit, err)
+		}
 	}
 }

@@ -79,7 +79,7 @@ func TestEveryRouteGivesOneAnswer(t *testing.T) {
 			t.Parallel()
 			archs := []string{fault.forT4, h100}
 			p := gateProject{t: t, dir: t.TempDir(), gogpu: gogpu, driver: fault.driver, gencodeList: archs,
-				env: []string{"GOGPU_NVCC=" + nvcc, "GOGPU_CACHE=" + t.TempDir(), "CUDA_VISIBLE_DEVICES=", "GOFLAGS=-buildvcs=false -ldflags=-w"}}
+				env: []string{"GOGPU_NVCC=" + nvcc, "GOGPU_CACHE=" + t.TempDir(), "XDG_DATA_HOME=" + t.TempDir(), "CUDA_VISIBLE_DEVICES=", "GOFLAGS=-buildvcs=false -ldflags=-w"}}
 			p.write("k.cu", fault.source)
 			p.write("go.mod", "module example.com/app\n\ngo 1.24\n")
 			p.write("link/main.go", "package main\n\nimport \"C\"\n\nfunc main() {}\n")

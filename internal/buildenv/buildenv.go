@@ -2,7 +2,7 @@
 //
 // Builds look for nvcc in three ways: by a variable that names it, on PATH, or
 // under a toolkit's root, as $CUDA_HOME/bin/nvcc. For the last two, gogpu keeps a
-// stand-in toolkit in its cache. The stand-in's headers, libraries and tools are
+// stand-in toolkit among the user's data. The stand-in's headers, libraries and tools are
 // links into the real toolkit, and its nvcc is a script that runs gogpu:
 //
 //	gogpu-cuda/include -> /usr/local/cuda-12.9/include

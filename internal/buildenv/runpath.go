@@ -17,7 +17,7 @@ import (
 const LinkerCommand = "__ld"
 
 // RunLinker runs a linker with the real toolkit's folders in place of a stand-in's. Makefiles
-// often link with -rpath $(CUDA_HOME)/lib64, and their programs must start without gogpu's cache.
+// often link with -rpath $(CUDA_HOME)/lib64, and their programs must start on machines without gogpu.
 // It also notes the link's shared libraries, which the output names without their folders.
 func RunLinker(ctx context.Context, command []string) error {
 	args := command[1:]

@@ -56,8 +56,8 @@ func (t standInTools) find(name string) string {
 
 func newStandIn(toolkit *toolchain.Toolkit, tools standInTools) standIn {
 	cmake, sccache, ld := cmp.Or(tools.cmake, tools.find("cmake")), tools.find("sccache"), tools.find("ld")
-	caches, _ := cache.Root() // install reports it
-	root := filepath.Join(caches, "exec", cache.Key(tools.gogpu, toolkit.NVCC, tools.prelude, cmake, sccache, ld), buildtree.StandInFolder)
+	data, _ := cache.WritableData() // install reports it
+	root := filepath.Join(data, "exec", cache.Key(tools.gogpu, toolkit.NVCC, tools.prelude, cmake, sccache, ld), buildtree.StandInFolder)
 	s := standIn{root: root, files: map[string]string{}, links: map[string]string{realNVCCLink: toolkit.NVCC}}
 	s.files["bin/nvcc"] = "#!/bin/sh\n" + tools.prelude + "exec " + shellquote.Join(tools.gogpu, "launch", toolkit.NVCC) + ` "$@"` + "\n"
 	if cmake != "" {

@@ -12,26 +12,33 @@ import (
 	"github.com/gogpu/gogpu/internal/problem"
 )
 
-// runPathFault reports a file that would look for its libraries in gogpu's cache.
+// runPathFault reports a file that would look for its libraries in a folder that may not last.
 //
 // The stand-in's ld keeps its own folders out of run paths, but clang and cross compilers do
 // not take their linker from PATH. An installed toolkit is used through a copy outside the
 // cache, but a build tree may have recorded the install itself, or there may be no place for a copy.
 func runPathFault(name string, file *fatbin.File) error {
 	// CMake pads a run path with empty entries if it will replace it at installation.
-	if slices.Contains(file.SearchPath, "") {
-		return nil
-	}
+	staysInBuildTree := slices.Contains(file.SearchPath, "")
 	for _, dir := range file.SearchPath {
-		fault := problem.New("%s has a run path into gogpu's cache, %s", name, dir)
-		if strings.Contains(dir, "/"+buildtree.StandInFolder+"/") {
-			return fault.Because("CUDA_HOME names that folder under gogpu, so the file would not find its libraries without the cache or on another machine").
+		if !staysInBuildTree && strings.Contains(dir, "/"+buildtree.StandInFolder+"/") {
+			return problem.New("%s has a run path into gogpu's stand-in toolkit, %s", name, dir).
+				Because("CUDA_HOME names that folder under gogpu, so the file would not find its libraries on another machine").
 				Fix("remove the file, and put \"gogpu link\" before its link command or use the run path %s", fsutil.RealPath(dir))
 		}
-		if toolkits, err := cache.Toolkits(); err == nil && filepath.IsAbs(dir) && fsutil.Within(fsutil.RealPath(toolkits), fsutil.RealPath(dir)) {
-			return fault.Because("the file would stop working when the cache is deleted").
-				Fix("build in a new folder, and take the toolkit's root from \"gogpu env CUDAToolkit_ROOT\"; if that too is in the cache, set XDG_DATA_HOME to a writable folder")
+		if !isInInstall(dir) {
+			continue
 		}
+		fault := problem.New("%s has a run path into gogpu's cache, %s", name, dir).Because("the file would stop working when the cache is deleted")
+		if data, _ := cache.WritableData(); data != cache.Data() {
+			return fault.Fix("set XDG_DATA_HOME to a writable folder with a plain name, where gogpu can keep the toolkit, and build from clean")
+		}
+		return fault.Fix("build from clean, or run cmake --fresh; where you name the toolkit's folder, take it from \"gogpu env CUDAToolkit_ROOT\"")
 	}
 	return nil
+}
+
+func isInInstall(dir string) bool {
+	toolkits, err := cache.Toolkits()
+	return err == nil && filepath.IsAbs(dir) && fsutil.Within(fsutil.RealPath(toolkits), fsutil.RealPath(dir))
 }

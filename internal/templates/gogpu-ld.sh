@@ -1,5 +1,5 @@
 #!/bin/sh
-# Runs the linker. A run path into the stand-in would tie the output to gogpu's cache.
+# Runs the linker. A run path into the stand-in would tie the output to this machine.
 case "$* $LD_RUN_PATH" in
   */gogpu-cuda/* | *@*) exec %[2]s %[1]s "$@" ;;
 esac

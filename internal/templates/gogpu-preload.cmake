@@ -1,5 +1,5 @@
 # Makes a project include gogpu's module. The build tree gets its own copy, so
-# that it keeps working without gogpu's cache.
+# that it keeps working without the stand-in toolkit.
 set(GOGPU_EXECUTABLE [==[%s]==] CACHE FILEPATH "The gogpu program")
 set(_gogpu_module "${CMAKE_BINARY_DIR}/gogpu-exec.cmake")
 configure_file("${CMAKE_CURRENT_LIST_DIR}/gogpu.cmake" "${_gogpu_module}" COPYONLY)

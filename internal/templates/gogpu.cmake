@@ -324,7 +324,7 @@ function(_gogpu_attach_to_kokkos target)
   endforeach()
 endfunction()
 
-# The toolkit that "gogpu exec" names in CUDA_HOME lies in gogpu's cache, and no run path may point there.
+# The toolkit that "gogpu exec" names in CUDA_HOME exists only on this machine, so no run path may point there.
 function(_gogpu_use_real_folders target)
   foreach(property LINK_LIBRARIES INTERFACE_LINK_LIBRARIES LINK_DIRECTORIES INTERFACE_LINK_DIRECTORIES BUILD_RPATH INSTALL_RPATH IMPORTED_LOCATION)
     get_property(value TARGET ${target} PROPERTY ${property})
