@@ -33,6 +33,7 @@ func TestLikeliestFindsTheArchitectureWithABody(t *testing.T) {
 		{"a range", "", guarded("__CUDA_ARCH__ > 800 && \\\n __CUDA_ARCH__ < 900"), "75", "sm_86"},
 		{"a variant", "", guarded("defined __CUDA_ARCH_FEAT_SM120_ALL"), "120", "sm_120a"},
 		{"a macro of the command line", "", guarded("__CUDA_ARCH__ == WANTED"), "75", "sm_100"},
+		{"many signs", "", guarded(strings.Repeat("!", 64) + "(__CUDA_ARCH__ >= 900)"), "80", "sm_90"},
 		{"an else", "", kernel("#if __CUDA_ARCH__ < 900\n__trap();\n#elif __CUDA_ARCH__ < 1000\n*p = 1;\n#endif"), "80", "sm_90"},
 		{"a header's macro", "#define HOPPER 900L\n#if __CUDA_ARCH__ >= HOPPER\n#define MMA\n#endif\n" + unrelated, kernel("#ifdef MMA\n*p = 1;\n#endif"), "80", "sm_90"},
 		{"a header's function", unrelated + "#ifdef __CUDA_ARCH_FEAT_SM90_ALL\nwork();\n#endif\n", kernel("run(p);"), "90", "sm_90a"},

@@ -177,7 +177,8 @@ func valueOf(expression ast.Expr) int64 {
 	case *ast.ParenExpr:
 		return valueOf(e.X)
 	case *ast.UnaryExpr:
-		return map[token.Token]int64{token.NOT: number(valueOf(e.X) == 0), token.SUB: -valueOf(e.X)}[e.Op]
+		x := valueOf(e.X)
+		return map[token.Token]int64{token.NOT: number(x == 0), token.SUB: -x}[e.Op]
 	case *ast.BinaryExpr:
 		x, y := valueOf(e.X), valueOf(e.Y)
 		return map[token.Token]int64{
