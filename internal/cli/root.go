@@ -110,9 +110,7 @@ func printHint(err error) {
 	if !ok || failure.Signal != 0 {
 		return
 	}
-	job := failure.Job
-	call := hint.Call{Toolkit: job.Toolkit, Fleet: job.Fleet, Args: job.Args, Dir: job.Dir, Pieces: failure.Pieces, Rule: failure.Rule}
-	if message := hint.For(failure.Stderr, call); message != "" {
+	if message := hint.For(failure); message != "" {
 		text.Say(os.Stderr, message)
 	}
 }

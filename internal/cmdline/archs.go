@@ -29,11 +29,7 @@ func (l Line) WithoutArchs() Line { return l.Without(Arch, Code, Gencode) }
 
 // WithPairs returns the line with a -gencode for each pair after its own arguments.
 func (l Line) WithPairs(pairs []gencode.Pair) Line {
-	flags := make([]string, len(pairs))
-	for i, pair := range pairs {
-		flags[i] = pair.Flag()
-	}
-	return l.With(flags...)
+	return l.With(gencode.Plan{Pairs: pairs}.Args()...)
 }
 
 // IsRelocatable reports whether the line asks for relocatable device code.

@@ -23,6 +23,13 @@ func (l Line) WithoutFunc(drop func(Argument) bool) Line {
 	return l
 }
 
+// WithOnlyInputs returns the line without its other inputs.
+func (l Line) WithOnlyInputs(kept ...string) Line {
+	return l.WithoutFunc(func(argument Argument) bool {
+		return argument.Option == Input && !slices.Contains(kept, argument.Value)
+	})
+}
+
 func (s source) without(drop func(Argument) bool) source {
 	kept := source{path: s.path, edited: s.edited}
 	for _, argument := range s.arguments {

@@ -141,6 +141,11 @@ func (l Line) Words() []string {
 	return words
 }
 
+// OtherWords returns the words of the options that have no [Option] of their own.
+func (l Line) OtherWords() []string {
+	return l.WithoutFunc(func(argument Argument) bool { return argument.Option != Other }).Words()
+}
+
 // Values returns the value of each use of the options.
 func (l Line) Values(options ...Option) []string {
 	var values []string

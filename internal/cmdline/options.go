@@ -150,17 +150,11 @@ func (s spellings) read(text string) (option Option, value string, needsNext boo
 	if known, ok := s[name]; ok {
 		return known.option, value, known.takesValue && !attached
 	}
+	// These short options may have their value attached, as in -lm and -t4.
+	option, isShort := map[byte]Option{'l': Library, 'L': LibraryPath, 'I': IncludePath, 'D': Define, 'U': Undefine}[text[1]]
 	switch rest := text[2:]; {
-	case text[1] == 'l':
-		return Library, rest, false
-	case text[1] == 'L':
-		return LibraryPath, rest, false
-	case text[1] == 'I':
-		return IncludePath, rest, false
-	case text[1] == 'D':
-		return Define, rest, false
-	case text[1] == 'U':
-		return Undefine, rest, false
+	case isShort:
+		return option, rest, false
 	case text[1] == 't' && strings.Trim(rest, "0123456789") == "":
 		return Threads, rest, false
 	}

@@ -5,9 +5,12 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+
+	"github.com/gogpu/gogpu/internal/fsutil"
+	"github.com/gogpu/gogpu/internal/lists"
 )
 
-// A Phase is the last step that nvcc is asked for.
+// A Phase is how far nvcc is asked to go.
 type Phase int
 
 // The phases.
@@ -63,12 +66,12 @@ func (l Line) EndsInDeviceLink() bool {
 // WithoutPhase returns the line without the options that ask for a link.
 func (l Line) WithoutPhase() Line { return l.Without(deviceLink, lib, link, onlyFat, Run, RunArgs) }
 
-// Alone returns the line for one of its sources, without all that chooses its phase and its
-// architectures, or makes it write files. The code that the source compiles to stays the same.
+// Alone returns the line for one of its sources, without the options that choose a phase, an
+// architecture or files to write. The code that the source compiles to stays the same.
 func (l Line) Alone(source string) Line {
 	alone := l.WithoutPhase().WithoutArchs().WithoutDependencies().
 		Without(compile, deviceC, deviceW, onlyPTX, onlyCubin, LTO, OutputFile, OutputDir, keep, saveTemps, timing).
-		WithoutFunc(func(argument Argument) bool { return argument.Option == Input && argument.Value != source })
+		WithOnlyInputs(source)
 	if l.IsRelocatable() {
 		return alone.Without(RDC).With("-rdc=true")
 	}
@@ -95,6 +98,9 @@ func (l Line) DeviceSources() []string {
 	})
 }
 
+// ReadsStdin reports a line whose source can be read only once, so that it cannot be run again.
+func (l Line) ReadsStdin() bool { return slices.Contains(l.DeviceSources(), "-") }
+
 // Cubins returns the inputs that are machine code already. nvcc packs them for
 // the architecture that the line names, which must be theirs.
 func (l Line) Cubins() []string {
@@ -110,11 +116,7 @@ func (l Line) Outputs() []string {
 	if output := l.Value(OutputFile); output != "" {
 		return []string{output}
 	}
-	var outputs []string
-	for _, name := range l.defaultNames(phase) {
-		outputs = append(outputs, filepath.Join(l.Value(OutputDir), name))
-	}
-	return outputs
+	return lists.Map(l.defaultNames(phase), func(name string) string { return filepath.Join(l.Value(OutputDir), name) })
 }
 
 // OutputPaths returns the absolute paths of the files with code that nvcc will write.
@@ -152,11 +154,7 @@ func (l Line) defaultNames(phase Phase) []string {
 	case extension == "":
 		return nil
 	}
-	var names []string
-	for _, source := range slices.Concat(l.DeviceSources(), l.Cubins()) {
-		names = append(names, withExtension(filepath.Base(source), extension))
-	}
-	return names
+	return lists.Map(slices.Concat(l.DeviceSources(), l.Cubins()), func(source string) string { return fsutil.Stem(source) + extension })
 }
 
 func withExtension(path, extension string) string {

@@ -1,6 +1,10 @@
 package cmdline
 
-import "strings"
+import (
+	"strings"
+
+	"github.com/gogpu/gogpu/internal/lists"
+)
 
 // A word is one argument. nvcc quotes differently on the command line, in
 // options files and in the environment, so a word keeps the form that it came
@@ -11,11 +15,7 @@ type word struct {
 }
 
 func wordsOf(args []string) []word {
-	words := make([]word, len(args))
-	for i, arg := range args {
-		words[i] = word{arg, arg}
-	}
-	return words
+	return lists.Map(args, func(arg string) word { return word{arg, arg} })
 }
 
 // A dialect is a set of quoting rules. Double quotes group in both.

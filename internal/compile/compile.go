@@ -14,6 +14,7 @@ import (
 	"github.com/gogpu/gogpu/internal/cmdline"
 	"github.com/gogpu/gogpu/internal/compile/steps"
 	"github.com/gogpu/gogpu/internal/config"
+	"github.com/gogpu/gogpu/internal/lists"
 	"github.com/gogpu/gogpu/internal/problem"
 	"github.com/gogpu/gogpu/internal/proc/guard"
 	"github.com/gogpu/gogpu/internal/proc/slots"
@@ -26,7 +27,7 @@ type Runner struct {
 	Settings config.Build
 
 	// Tree finds the build tree, which may name a launcher.
-	Tree func() (buildtree.Tree, bool)
+	Tree func() buildtree.Tree
 
 	Guard *guard.Guard
 	Lease *slots.Lease
@@ -56,9 +57,9 @@ func (r Runner) Run(ctx context.Context, line cmdline.Line, streams Streams) err
 	if err != nil {
 		return err
 	}
-	run := run{Runner: r, Streams: streams, dir: line.Dir, executors: executors}
-	if launcher, path := r.findLauncher(line); launcher != "" {
-		return run.behindLauncher(ctx, line, launcher, path)
+	run := run{Runner: r, Streams: streams, executors: executors}
+	if via := r.findLauncher(line); via.name != "" {
+		return run.behindLauncher(ctx, line, via)
 	}
 	return run.withoutLauncher(ctx, line)
 }
@@ -69,12 +70,21 @@ func (r Runner) Succeeds(ctx context.Context, line cmdline.Line) bool {
 	return r.Run(ctx, line, Streams{Stdout: io.Discard, Stderr: io.Discard}) == nil
 }
 
-// A run is a [Runner] at work in one folder, on one set of streams.
+// FilesRead has nvcc list the sources and headers that a line would read now. It returns nil if that fails.
+func (r Runner) FilesRead(ctx context.Context, line cmdline.Line) []string {
+	list, err := r.Guard.ScratchPath("headers.d")
+	if err != nil || !r.Succeeds(ctx, line.WithoutDependencies().Without(cmdline.OutputFile).With("-M", "-o", list)) {
+		return nil
+	}
+	names, _ := buildtree.ReadDepFile(list)
+	return lists.Map(names, line.Resolve)
+}
+
+// A run is a [Runner] at work on one set of streams.
 type run struct {
 	Runner
 	Streams
-	dir       string
-	executors executors
+	executors steps.Executors
 }
 
 // stepsVariable set to "nvcc" leaves the steps of every compile to nvcc.
@@ -95,9 +105,7 @@ func (r run) withoutLauncher(ctx context.Context, line cmdline.Line) error {
 		return problem.New("%s=%q is neither gogpu nor nvcc", stepsVariable, runner).
 			Fix("unset it, or set %s=nvcc to let nvcc run the steps of a compile", stepsVariable)
 	}
-	return r.withThreads(ctx, line, r.usefulThreads(line), func(line cmdline.Line, threads int) (process, error) {
-		return r.render(withThreads(line, threads))
-	})
+	return r.leaveToNVCC(ctx, line, launcher{}, r.usefulThreads(line))
 }
 
 func (r run) steps(ctx context.Context, line cmdline.Line) error {
@@ -108,11 +116,10 @@ func (r run) steps(ctx context.Context, line cmdline.Line) error {
 	if err != nil {
 		return err
 	}
-	r.Explain("running the steps of " + r.command(nvcc).String())
+	r.Explain("running the steps of " + nvcc.String())
 	return steps.Compile{
-		NVCC: r.command(nvcc), Line: line, Guard: r.Guard, Cores: r.Lease,
-		Executor: r.executors.first, Cache: r.executors.cache, IsSpread: r.executors.isSpread,
-		// ptxas's option was compared with these releases. 12.4 lacks it.
+		NVCC: nvcc, Line: line, Guard: r.Guard, Cores: r.Lease, Executors: r.executors,
+		// ptxas was seen to give the same code with --split-compile from 12.9 on. 12.4 lacks the option.
 		CanSplit: !r.Toolkit.Version.Before(gencode.Version{Major: 12, Minor: 9}),
 	}.Run(ctx)
 }

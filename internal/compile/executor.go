@@ -56,39 +56,30 @@ func fromEnvironment[T any](name string, otherwise T, parse func(string) (T, err
 	return value, nil
 }
 
-// executors are those of one run.
-type executors struct {
-	// first is the one to ask. It passes jobs on to the others.
-	first action.Executor
-
-	cache    *action.Cache
-	isSpread bool
-}
-
 // executors applies the user's settings, and lines up the trace, the cache, Slurm and this machine.
-func (r Runner) executors() (executors, error) {
+func (r Runner) executors() (steps.Executors, error) {
 	cores, coresErr := fromEnvironment(coresVariable, r.Settings.Cores.Value, config.ParseCores)
 	memory, memoryErr := fromEnvironment(memoryVariable, r.Settings.Memory.Value, config.ParseSize)
 	cacheSize, sizeErr := CacheSize()
 	slurm, slurmErr := r.findSlurm()
 	if err := cmp.Or(coresErr, memoryErr, sizeErr, slurmErr); err != nil {
-		return executors{}, err
+		return steps.Executors{}, err
 	}
 	r.Lease.Cap(slots.Caps{Cores: cores, Memory: memory})
-	e := executors{first: action.Local{Guard: r.Guard, Lease: r.Lease}}
+	e := steps.Executors{Executor: action.Local{Guard: r.Guard, Lease: r.Lease}}
 	if slurm != nil {
 		// The build's -j is meant for the whole allocation, and would swamp this machine.
 		r.Lease.Cap(slots.Caps{Cores: r.Lease.Cores(), Memory: memory})
-		slurm.Next = e.first
-		e.first, e.isSpread = slurm, true
+		slurm.Next = e.Executor
+		e.Executor, e.IsSpread = slurm, true
 	}
 	store, err := cache.OpenBlobs(StepStore, cacheSize)
 	if err == nil && cacheSize > 0 && r.Settings.Cache.Value {
-		e.cache = &action.Cache{Store: store, Next: e.first}
-		e.first = e.cache
+		e.Cache = &action.Cache{Store: store, Next: e.Executor}
+		e.Executor = e.Cache
 	}
 	if log := os.Getenv(trace.Variable); log != "" {
-		e.first = trace.Recorder{Log: log, Next: e.first}
+		e.Executor = trace.Recorder{Log: log, Next: e.Executor}
 	}
 	return e, nil
 }
@@ -125,5 +116,5 @@ func Assemble(ctx context.Context, toolkit *toolchain.Toolkit, settings config.B
 	if err != nil {
 		return nil, "", err
 	}
-	return steps.Assembly{PTXAS: toolkit.PTXAS, Options: options, Name: name, PTX: ptx}.Run(ctx, e.first, r.Guard)
+	return steps.Assembly{PTXAS: toolkit.PTXAS, Options: options, Name: name, PTX: ptx}.Run(ctx, e.Executor, r.Guard)
 }

@@ -3,7 +3,6 @@ package compile
 import (
 	"context"
 	"errors"
-	"io"
 	"os"
 	"slices"
 
@@ -11,25 +10,6 @@ import (
 	"github.com/gogpu/gogpu/internal/compile/action"
 	"github.com/gogpu/gogpu/internal/proc"
 )
-
-// A process is a program to run.
-type process struct {
-	path string
-	args []string
-	env  []string // beside this process's
-
-	// privateTemp gives it a TMPDIR of its own, which the guard removes.
-	privateTemp bool
-
-	// messages takes what would go to stderr, unless it is nil.
-	messages io.Writer
-}
-
-// command gives a process the run's folder and streams.
-func (r run) command(p process) proc.Command {
-	return proc.Command{Path: p.path, Args: p.args, Env: p.env, Dir: r.dir,
-		Stdin: r.Stdin, Stdout: r.Stdout, Stderr: r.Stderr, Messages: p.messages}
-}
 
 // wholeJob returns the job of a line that is left to nvcc, without its command. The
 // source is empty if it compiles no device code.
@@ -41,22 +21,23 @@ func wholeJob(line cmdline.Line) action.Job {
 	return job
 }
 
-// execute runs a process with the run's streams. If its job compiles a source, it waits for memory first.
-func (r run) execute(ctx context.Context, p process, job action.Job) error {
-	r.Explain("running " + r.command(p).String())
-	if p.privateTemp {
+// execute runs nvcc, or a launcher in front of it. If its job compiles a source, it waits for memory first.
+// With privateTemp, it gets a TMPDIR of its own, which the guard removes.
+func (r run) execute(ctx context.Context, nvcc proc.Command, job action.Job, privateTemp bool) error {
+	r.Explain("running " + nvcc.String())
+	if privateTemp {
 		// If the folder cannot be made, nvcc will say in its own words what is wrong with TMPDIR.
 		if dir, err := r.Guard.TempDir(); err == nil {
-			p.env = append(slices.Clip(p.env), "TMPDIR="+dir)
+			nvcc.Env = append(slices.Clip(nvcc.Env), "TMPDIR="+dir)
 		}
 	}
 	var err error
 	if job.Source == "" {
-		err = r.command(p).Run(ctx, r.Guard)
+		err = nvcc.Run(ctx, r.Guard)
 	} else {
-		job.Args, job.Env, job.Dir = append([]string{p.path}, p.args...), p.env, r.dir
-		job.Stdin, job.Stdout, job.Stderr, job.Messages = r.Stdin, r.Stdout, r.Stderr, p.messages
-		err = r.executors.first.Run(ctx, job).Err
+		job.Args, job.Env, job.Dir = append([]string{nvcc.Path}, nvcc.Args...), nvcc.Env, nvcc.Dir
+		job.Stdin, job.Stdout, job.Stderr = nvcc.Stdin, nvcc.Stdout, nvcc.Stderr
+		err = r.executors.Executor.Run(ctx, job).Err
 	}
 	if exit, ok := errors.AsType[proc.Exit](err); ok && ctx.Err() == nil {
 		return Failure{Exit: exit}
@@ -64,8 +45,8 @@ func (r run) execute(ctx context.Context, p process, job action.Job) error {
 	return err
 }
 
-// render turns a line into a process that runs nvcc.
-func (r run) render(line cmdline.Line) (process, error) {
+// render turns a line into the command that runs nvcc on the run's streams.
+func (r run) render(line cmdline.Line) (proc.Command, error) {
 	command, err := line.Render(func(content string) (string, error) {
 		path, err := r.Guard.ScratchPath("options.rsp")
 		if err != nil {
@@ -73,6 +54,6 @@ func (r run) render(line cmdline.Line) (process, error) {
 		}
 		return path, os.WriteFile(path, []byte(content), 0o600)
 	})
-	// The caller of a dry run may carry out its steps, in the folder that they name.
-	return process{path: r.Toolkit.NVCC, args: command.Args, env: command.Env, privateTemp: !line.Has(cmdline.DryRun)}, err
+	return proc.Command{Path: r.Toolkit.NVCC, Args: command.Args, Env: command.Env, Dir: line.Dir,
+		Stdin: r.Stdin, Stdout: r.Stdout, Stderr: r.Stderr}, err
 }

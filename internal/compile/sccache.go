@@ -8,15 +8,6 @@ import (
 	"github.com/gogpu/gogpu/internal/cmdline"
 )
 
-// behindSccache needs no care for its keys: sccache runs nvcc's steps itself, and
-// caches each by its own input, without the thread count.
-func (r run) behindSccache(sccache string, line cmdline.Line, threads int) (process, error) {
-	nvcc, err := r.render(r.withRevocableOutput(withThreads(line, threads)))
-	// This call may start sccache's server, which goes on using its TMPDIR.
-	nvcc.privateTemp = false
-	return nvcc.behind(sccache), err
-}
-
 // breaksSccache reports code whose steps sccache does not recognise, and leaves out.
 func breaksSccache(pairs []gencode.Pair) bool {
 	sassFrom := map[gencode.Arch]gencode.Arch{}

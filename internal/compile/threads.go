@@ -1,7 +1,6 @@
 package compile
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"io"
@@ -11,6 +10,10 @@ import (
 
 	"github.com/gogpu/gogpu/gencode"
 	"github.com/gogpu/gogpu/internal/cmdline"
+	"github.com/gogpu/gogpu/internal/config"
+	"github.com/gogpu/gogpu/internal/lists"
+	"github.com/gogpu/gogpu/internal/proc"
+	"github.com/gogpu/gogpu/internal/text"
 )
 
 // When nvcc runs the steps of a compile, gogpu can only give it --threads. That
@@ -25,54 +28,47 @@ import (
 
 // usefulThreads is how many architectures nvcc can compile at once for a line.
 func (r Runner) usefulThreads(line cmdline.Line) int {
+	compilesDeviceCode := len(line.DeviceSources()) > 0 && line.Phase() >= cmdline.Fatbin && !line.WritesNoCode()
+	hasOption := !r.Toolkit.Version.Before(gencode.Version{Major: 11, Minor: 2})
 	// The caller's own choice wins, and a source on stdin could not be read for a second try.
-	if len(line.DeviceSources()) == 0 || line.Phase() < cmdline.Fatbin || line.WritesNoCode() ||
-		line.Has(cmdline.Threads, cmdline.Jobserver) || slices.Contains(line.DeviceSources(), "-") {
+	if !compilesDeviceCode || !hasOption || line.Has(cmdline.Threads, cmdline.Jobserver) || line.ReadsStdin() {
 		return 1
 	}
 	asked, _ := line.Archs(r.Toolkit.Toolkit)
-	var archs []gencode.Arch
-	for _, pair := range asked.Pairs {
-		if !slices.Contains(archs, pair.Arch) {
-			archs = append(archs, pair.Arch)
-		}
-	}
-	return len(archs)
+	return len(text.Distinct(lists.Map(asked.Pairs, func(pair gencode.Pair) gencode.Arch { return pair.Arch })))
 }
 
 // failedWithThreads is the status with which a parallel nvcc ends every failure.
 const failedWithThreads = 255
 
-// withThreads runs the process that launch makes, with as many of the wanted threads as there are idle cores.
-func (r run) withThreads(ctx context.Context, line cmdline.Line, want int, launch func(cmdline.Line, int) (process, error)) error {
-	if r.Toolkit.Version.Before(gencode.Version{Major: 11, Minor: 2}) {
-		// These have no --threads.
-		want = 1
-	}
+// leaveToNVCC has nvcc run the steps of a line, with as many of the wanted threads as there are idle cores.
+func (r run) leaveToNVCC(ctx context.Context, line cmdline.Line, via launcher, want int) error {
 	job := wholeJob(line)
 	if want > 1 {
 		want = int(min(int64(want), r.Lease.SpareMemory()/job.ExpectedMemory()))
 	}
 	threads := r.Lease.Threads(want, r.HasSiblings)
 	job.Cores = threads
-	nvcc, err := launch(line, threads)
-	var held bytes.Buffer
+	nvcc, err := r.command(ctx, line, via, threads)
+	held := proc.Hold(r.Stderr)
 	if threads > 1 {
-		nvcc.messages = &held
+		nvcc.Stderr = held
 	}
 	if err == nil {
-		err = r.execute(ctx, nvcc, job)
+		// TMPDIR must outlast this call for the caller of a dry run, who may carry out its
+		// steps there, and for sccache's server, which this call may start.
+		err = r.execute(ctx, nvcc, job, !line.Has(cmdline.DryRun) && via.name != config.Sccache)
 	}
 	for range threads - 1 {
 		r.Lease.Yield()
 	}
 	failure, failed := errors.AsType[Failure](err)
 	if threads == 1 || !failed || failure.Status != failedWithThreads {
-		_, _ = held.WriteTo(r.Stderr)
+		held.Release()
 		return err
 	}
 	if failure.Stderr, failure.Status = firstReport(held.String(), line.Phase()); failure.Status == 0 {
-		return r.withThreads(ctx, line, 1, launch)
+		return r.leaveToNVCC(ctx, line, via, 1)
 	}
 	_, _ = io.WriteString(r.Stderr, failure.Stderr)
 	return failure

@@ -13,35 +13,35 @@ import (
 )
 
 // hintArchitecture explains a source that compiles for some of its architectures and not for others.
-func hintArchitecture(_ string, call Call) string {
-	failed := call.describeFailedPieces()
-	if failed == "" || !slices.ContainsFunc(call.Pieces, func(piece nvcc.Piece) bool { return !piece.Failed }) {
+func (f failure) hintArchitecture() string {
+	failed := f.describeFailedPieces()
+	if failed == "" || !slices.ContainsFunc(f.Pieces, func(piece nvcc.Piece) bool { return !piece.Failed }) {
 		return ""
 	}
-	hint := problem.New("%s compiles for its other architectures, but not for %s", call.subject(), failed)
-	if len(call.targetNames(true)) == 0 {
+	hint := problem.New("%s compiles for its other architectures, but not for %s", f.subject(), failed)
+	if len(f.targetNames(true)) == 0 {
 		return hint.Fix(`set caller_archs = "replace" in gpu.toml, or %s=replace, to build only what the fleet needs`, fleet.CallerArchsVariable).Error()
 	}
 	var settings []string
-	if call.callersCodeFailed() {
+	if f.callersCodeFailed() {
 		settings = append(settings, `caller_archs = "replace"`)
 	}
-	remaining := call.targetNames(false)
+	remaining := f.targetNames(false)
 	if len(remaining) == 0 {
-		return call.orTrust(hint.Fix("guard that code with __CUDA_ARCH__, or declare the GPUs that it is meant for"))
+		return f.orTrust(hint.Fix("guard that code with __CUDA_ARCH__, or declare the GPUs that it is meant for"))
 	}
-	edit := call.proposeRule(hint, remaining, settings)
-	return call.orTrust(hint.Fix("guard that code with __CUDA_ARCH__, or, if %s can do without this file's kernels, %s", text.And(call.targetNames(true)), edit))
+	edit := f.proposeRule(hint, remaining, settings)
+	return f.orTrust(hint.Fix("guard that code with __CUDA_ARCH__, or, if %s can do without this file's kernels, %s", text.And(f.targetNames(true)), edit))
 }
 
 // describeFailedPieces says who asked for each architecture that failed.
-func (c Call) describeFailedPieces() string {
+func (f failure) describeFailedPieces() string {
 	var parts []string
-	for _, piece := range c.Pieces {
+	for _, piece := range f.Pieces {
 		var targets []string
 		for _, target := range piece.Targets {
-			declaredAt, _ := c.Fleet.Origin(target)
-			if where := cmp.Or(declaredAt.String(), c.Fleet.Override()); where != "" {
+			declaredAt, _ := f.Job.Fleet.Origin(target)
+			if where := cmp.Or(declaredAt.String(), f.Job.Fleet.Override()); where != "" {
 				targets = append(targets, fmt.Sprintf("%q (%s)", target.Name, where))
 			} else {
 				targets = append(targets, target.String())
@@ -61,13 +61,13 @@ func (c Call) describeFailedPieces() string {
 }
 
 // targetNames returns the declared targets whose piece has failed, or those whose piece has not.
-func (c Call) targetNames(failed bool) (names []string) {
-	for _, piece := range c.Pieces {
+func (f failure) targetNames(failed bool) (names []string) {
+	for _, piece := range f.Pieces {
 		for _, target := range piece.Targets {
 			if piece.Failed != failed || slices.Contains(names, target.Name) {
 				continue
 			}
-			if !target.Local || len(c.Fleet.Declared) == 0 {
+			if !target.Local || len(f.Job.Fleet.Declared) == 0 {
 				names = append(names, target.Name)
 			}
 		}
@@ -75,13 +75,13 @@ func (c Call) targetNames(failed bool) (names []string) {
 	return names
 }
 
-func (c Call) subject() string { return cmp.Or(strings.Join(c.sources(), " or "), "this file") }
+func (f failure) subject() string { return cmp.Or(strings.Join(f.sources(), " or "), "this file") }
 
 // proposeRule adds to a hint the rule that gives the call's sources these targets, and returns what to do with it.
-func (c Call) proposeRule(hint *problem.Problem, targets, settings []string) string {
-	rule := c.Fleet.ProposeRule(c.Rule, targets)
-	for _, source := range c.sources() {
-		rule.Files = append(rule.Files, c.Fleet.GlobFor(c.resolve(source)))
+func (f failure) proposeRule(hint *problem.Problem, targets, settings []string) string {
+	rule := f.Job.Fleet.ProposeRule(f.Rule, targets)
+	for _, source := range f.sources() {
+		rule.Files = append(rule.Files, f.Job.Fleet.GlobFor(f.resolve(source)))
 	}
 	if len(rule.Files) == 0 {
 		rule.Files = []string{"kernels/**"}
@@ -94,14 +94,14 @@ func (c Call) proposeRule(hint *problem.Problem, targets, settings []string) str
 
 // orTrust ends a hint with the setting for projects that know better, if only code
 // has failed that gogpu added to the caller's.
-func (c Call) orTrust(hint *problem.Problem) string {
-	namesArchs := slices.ContainsFunc(c.Pieces, func(piece nvcc.Piece) bool { return !piece.Added })
-	if namesArchs && !c.callersCodeFailed() {
+func (f failure) orTrust(hint *problem.Problem) string {
+	namesArchs := slices.ContainsFunc(f.Pieces, func(piece nvcc.Piece) bool { return !piece.Added })
+	if namesArchs && !f.callersCodeFailed() {
 		hint.Fix(`or, if the project chooses architectures for each file, set caller_archs = "trust" under [build] in gpu.toml`)
 	}
 	return hint.Error()
 }
 
-func (c Call) callersCodeFailed() bool {
-	return slices.ContainsFunc(c.Pieces, func(piece nvcc.Piece) bool { return piece.Failed && !piece.Added })
+func (f failure) callersCodeFailed() bool {
+	return slices.ContainsFunc(f.Pieces, func(piece nvcc.Piece) bool { return piece.Failed && !piece.Added })
 }

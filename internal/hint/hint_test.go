@@ -7,14 +7,22 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/gogpu/gogpu/internal/config"
+	"github.com/gogpu/gogpu/internal/fleet"
+	"github.com/gogpu/gogpu/internal/nvcc"
+	"github.com/gogpu/gogpu/internal/proc"
 	"github.com/gogpu/gogpu/internal/testenv"
 	"github.com/gogpu/gogpu/toolchain"
 )
 
+func hintFor(stderr string, toolkit *toolchain.Toolkit) string {
+	return For(nvcc.Failure{Exit: proc.Exit{Stderr: stderr}, Job: nvcc.Job{Toolkit: toolkit, Fleet: &fleet.Fleet{Config: config.Default()}}})
+}
+
 func TestHintOnRealPTXASErrors(t *testing.T) {
-	nvcc := testenv.NVCC(t, "13.0")
+	path := testenv.NVCC(t, "13.0")
 	t.Setenv("GOGPU_CACHE", t.TempDir())
-	toolkit, err := toolchain.Describe(nvcc)
+	toolkit, err := toolchain.Describe(path)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -32,7 +40,7 @@ func TestHintOnRealPTXASErrors(t *testing.T) {
 			t.Fatal(err)
 		}
 		output, err := exec.CommandContext(t.Context(), toolkit.NVCC, "-cubin", "-arch="+test.arch, "-o", ptx+".cubin", ptx).CombinedOutput()
-		hint := For(string(output), Call{Toolkit: toolkit})
+		hint := hintFor(string(output), toolkit)
 		if err == nil || !strings.Contains(hint, test.want) || (hint == "") != (test.want == "") {
 			t.Errorf("%s for %s: hint %q, want %q\n%s", test.instruction, test.arch, hint, test.want, output)
 		}
@@ -46,7 +54,7 @@ func TestHintNamespaceSpellings(t *testing.T) {
 		"t.cpp:(.text+0xa6): undefined reference to `f(thrust::_V_300200_SM_800_900::device_ptr<int>)'",
 		"ld.lld: error: undefined symbol: _Z1fN6thrust20_V_300200_SM_800_90010device_ptrIiEE",
 	} {
-		if hint := For(stderr, Call{}); !strings.Contains(hint, "built for sm_80+sm_90 cannot") {
+		if hint := hintFor(stderr, nil); !strings.Contains(hint, "built for sm_80+sm_90 cannot") {
 			t.Errorf("hint for %q = %q", stderr, hint)
 		}
 	}

@@ -19,31 +19,31 @@ type need struct {
 }
 
 // hintInstruction proposes the rule for a file that compiles for part of the fleet only.
-func hintInstruction(stderr string, call Call) string {
-	needed, ok := findNeed(stderr)
+func (f failure) hintInstruction() string {
+	needed, ok := findNeed(f.Stderr)
 	if !ok {
 		return ""
 	}
-	names, preparation := needed.targetsIn(call.Fleet.Config)
+	names, preparation := needed.targetsIn(f.Job.Fleet.Config)
 	settings := []string{`caller_archs = "replace"`}
 	where := needed.arch.String() + " and later"
 	if needed.arch.Variant != gencode.Plain {
 		// Even the forward PTX, which is plain, would not compile.
 		settings, where = append(settings, "ptx = false"), needed.arch.String()+" code"
-	} else if len(call.Pieces) > 0 {
+	} else if len(f.Pieces) > 0 {
 		// A newer target may fail for a reason of its own.
-		names = slices.DeleteFunc(names, func(name string) bool { return slices.Contains(call.targetNames(true), name) })
+		names = slices.DeleteFunc(names, func(name string) bool { return slices.Contains(f.targetNames(true), name) })
 	}
-	for _, name := range call.targetNames(false) {
+	for _, name := range f.targetNames(false) {
 		// The source compiles for these, so the rule must not take their code away.
 		if !slices.Contains(names, name) {
 			names = append(names, name)
 		}
 	}
 	hint := problem.New("%s uses %s, which exists only in %s, and it was compiled for %s",
-		call.subject(), needed.instruction, where, cmp.Or(call.describeFailedPieces(), "other architectures"))
-	edit := call.proposeRule(hint, names, settings)
-	return call.orTrust(hint.Fix("%s%s, or guard that code with __CUDA_ARCH__", preparation, edit))
+		f.subject(), needed.instruction, where, cmp.Or(f.describeFailedPieces(), "other architectures"))
+	edit := f.proposeRule(hint, names, settings)
+	return f.orTrust(hint.Fix("%s%s, or guard that code with __CUDA_ARCH__", preparation, edit))
 }
 
 // findNeed returns the narrowest need in ptxas's errors.
@@ -78,10 +78,11 @@ func specific(capability gencode.Capability) gencode.Arch {
 }
 
 // targetsIn names the declared targets that have the instruction, and says what they need first.
-func (n need) targetsIn(c *config.Config) (names []string, preparation string) {
+func (n need) targetsIn(cfg *config.Config) (names []string, preparation string) {
 	plain := n.arch.Variant == gencode.Plain
-	for _, target := range c.Targets {
-		if target.Arch.Capability != n.arch.Capability && (!plain || target.Arch.Capability < n.arch.Capability) {
+	for _, target := range cfg.Targets {
+		inherits := plain && target.Arch.Capability > n.arch.Capability
+		if target.Arch.Capability != n.arch.Capability && !inherits {
 			continue
 		}
 		names = append(names, target.Name)

@@ -22,29 +22,29 @@ import (
 const archList = `((?:1\d|[2-9])\d0(?:_(?:1\d|[2-9])\d0)*)`
 
 // hintNamespace explains a function that both files have, under different names.
-func hintNamespace(stderr string, call Call) string {
-	match := regexp.MustCompile(`(?i:undefined (?:reference|symbol)).*?((?:THRUST|CUB|_V)_\d{6}_(?:SM_)?)` + archList).FindStringSubmatch(stderr)
+func (f failure) hintNamespace() string {
+	match := regexp.MustCompile(`(?i:undefined (?:reference|symbol)).*?((?:THRUST|CUB|_V)_\d{6}_(?:SM_)?)` + archList).FindStringSubmatch(f.Stderr)
 	if match == nil {
 		return ""
 	}
 	wanted, namespace := match[2], regexp.MustCompile(match[1]+archList)
 	contrast := "another list"
-	if input, list, found := call.findOtherList(namespace, wanted); found {
+	if input, list, found := f.findOtherList(namespace, wanted); found {
 		contrast = fmt.Sprintf("%s (%s)", describeArchList(list), input)
-	} else if len(call.sources()) == 0 && len(call.linkInputs()) > 0 {
+	} else if len(f.sources()) == 0 && len(f.linkInputs()) > 0 {
 		return "" // all agree, so the function is simply missing
 	}
 	fix := "build both for the same architectures, in a build folder of their own"
-	if rules := call.Fleet.Config.Rules; len(rules) > 0 {
+	if rules := f.Job.Fleet.Config.Rules; len(rules) > 0 {
 		fix = fmt.Sprintf("put both files under the same [[rule]] (%s) or under none", rules[0].At)
 	}
 	return problem.New("Thrust and CUB put the list of architectures into their namespace, so a file built for %s cannot pass their types to one built for %s",
 		describeArchList(wanted), contrast).Fix("%s, or pass raw pointers between them", fix).Error()
 }
 
-func (c Call) findOtherList(namespace *regexp.Regexp, wanted string) (input, list string, found bool) {
-	for _, input := range c.linkInputs() {
-		if list, found := findInFile(c.resolve(input), namespace, wanted); found {
+func (f failure) findOtherList(namespace *regexp.Regexp, wanted string) (input, list string, found bool) {
+	for _, input := range f.linkInputs() {
+		if list, found := findInFile(f.resolve(input), namespace, wanted); found {
 			return input, list, true
 		}
 	}
@@ -64,7 +64,9 @@ func findInFile(path string, pattern *regexp.Regexp, except string) (string, boo
 	for offset := int64(0); ; offset += stride {
 		n, err := file.ReadAt(window, offset)
 		for _, at := range pattern.FindAllSubmatchIndex(window[:n], -1) {
-			if group := string(window[at[2]:at[3]]); group != except && (at[0] < stride || err == io.EOF) {
+			// A match that starts in the overlap may be cut short, and the next window has it whole.
+			isWhole := at[0] < stride || err == io.EOF
+			if group := string(window[at[2]:at[3]]); group != except && isWhole {
 				return group, true
 			}
 		}
@@ -90,13 +92,13 @@ type share struct {
 }
 
 // hintLinkSize shows what each architecture costs, when a link outgrows 32-bit offsets.
-func hintLinkSize(stderr string, call Call) string {
+func (f failure) hintLinkSize() string {
 	overflow := `relocation truncated to fit|relocation overflow|relocation R_\w+ out of range|failed to convert GOTPCREL|PC-relative offset overflow|\.eh_frame_hdr entry overflow`
-	if !regexp.MustCompile(overflow).MatchString(stderr) {
+	if !regexp.MustCompile(overflow).MatchString(f.Stderr) {
 		return ""
 	}
-	shares := call.measureInputs()
-	if len(shares) == 0 && len(call.sources()) == 0 {
+	shares := f.measureInputs()
+	if len(shares) == 0 && len(f.sources()) == 0 {
 		return ""
 	}
 	var total, spare int64
@@ -105,7 +107,7 @@ func hintLinkSize(stderr string, call Call) string {
 		s := shares[image]
 		total += s.bytes
 		row := fmt.Sprintf("  %-13s %10s", image, text.Size(s.bytes))
-		if !s.needed && len(call.Fleet.Targets()) > 0 {
+		if !s.needed && len(f.Job.Fleet.Targets()) > 0 {
 			row, unneeded, spare = row+"  no target needs it", append(unneeded, image.String()), spare+s.bytes
 		}
 		rows = append(rows, row)
@@ -125,17 +127,17 @@ func hintLinkSize(stderr string, call Call) string {
 }
 
 // measureInputs skips what it cannot read: a hint is worth giving from the rest.
-func (c Call) measureInputs() map[gencode.Image]share {
+func (f failure) measureInputs() map[gencode.Image]share {
 	shares := map[gencode.Image]share{}
-	for _, input := range slices.DeleteFunc(c.linkInputs(), fsutil.NamesSharedLibrary) {
-		file, err := fatbin.Open(c.resolve(input))
+	for _, input := range slices.DeleteFunc(f.linkInputs(), fsutil.NamesSharedLibrary) {
+		file, err := fatbin.Open(f.resolve(input))
 		if err != nil {
 			continue
 		}
 		for _, module := range file.Modules {
 			images := module.Images()
 			var picked []int
-			for _, target := range c.Fleet.Targets() {
+			for _, target := range f.Job.Fleet.Targets() {
 				picked = append(picked, gencode.Select(images, target).Picked)
 			}
 			for i, entry := range module.Entries {

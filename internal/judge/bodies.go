@@ -51,8 +51,7 @@ func (t *trial) shouldKnowBodies(m *module) bool {
 }
 
 func unknownBodies(kernel, member string) verdict.Omission {
-	spellings := kernels.Spellings(kernel)
-	example := spellings[len(spellings)-1]
+	example := kernels.BareName(kernel)
 	if member != "" {
 		example += " in " + member
 	}

@@ -6,11 +6,12 @@ import (
 	"strings"
 
 	"github.com/gogpu/gogpu/internal/fatbin"
+	"github.com/gogpu/gogpu/internal/lists"
 )
 
 // ReadHost compares the modules that one piece of host code registers with that
 // code. It returns what the host uses and does not register, which fails on every
-// GPU. Afterwards the comparisons pass over the names that the host does not use.
+// GPU. Afterwards the comparisons ignore the names that the host does not use.
 //
 // If the modules show all the host's kernels, it also returns those that it registers and none of them has.
 func ReadHost(host *fatbin.Host, modules []*Comparison, showAllKernels bool) ([]Finding, error) {
@@ -43,7 +44,8 @@ func ReadHost(host *fatbin.Host, modules []*Comparison, showAllKernels bool) ([]
 			}
 		}
 	}
-	// The machine code shows what no image has, too. Where it gives no name, it may be one of the above.
+	// The host's machine code also shows uses of what no image has. A use without a name is
+	// reported only if nothing of its kind was found above, since it may be the same one.
 	knowsKernel := slices.ContainsFunc(findings, func(f Finding) bool { return !f.Variable })
 	knowsVariable := slices.ContainsFunc(findings, func(f Finding) bool { return f.Variable })
 	for _, function := range side.NullLaunches {
@@ -69,16 +71,12 @@ func ReadHost(host *fatbin.Host, modules []*Comparison, showAllKernels bool) ([]
 
 // inNoImage finds the kernels whose only images were removed, as by nvprune. The images that are left agree with each other.
 func inNoImage(registered []string, modules []*Comparison) (findings []Finding) {
-	isDefined := map[string]bool{}
+	var defined []string
 	for _, c := range modules {
-		for _, name := range c.names {
-			isDefined[name] = true
-		}
+		defined = append(defined, c.names...)
 	}
-	for _, name := range registered {
-		if !isDefined[name] {
-			findings = append(findings, Finding{Fault: Missing, Name: Demangle(name)})
-		}
+	for _, name := range lists.Without(registered, defined) {
+		findings = append(findings, Finding{Fault: Missing, Name: Demangle(name)})
 	}
 	return findings
 }

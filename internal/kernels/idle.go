@@ -39,7 +39,10 @@ func (c *Comparison) HasIdle() bool { return len(c.idle) > 0 }
 // Doubtful returns the idle kernels that may be hollow, if nothing is known of their source.
 // One that only prints, or that does nothing and takes no argument, is most likely meant so.
 func (c *Comparison) Doubtful() (names []string) {
-	isOdd := func(own cell) bool { return own.body&^fatbin.Prints != 0 || own.body == 0 && len(own.sizes) > 0 }
+	isOdd := func(own cell) bool {
+		ignoresArguments := own.body == 0 && len(own.sizes) > 0
+		return ignoresArguments || own.body&^fatbin.Prints != 0
+	}
 	for _, r := range c.idle {
 		if c.bodies == nil && slices.ContainsFunc(r.cells, isOdd) {
 			names = append(names, Demangle(r.name))

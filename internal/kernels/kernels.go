@@ -27,6 +27,7 @@ import (
 
 	"github.com/gogpu/gogpu/gencode"
 	"github.com/gogpu/gogpu/internal/fatbin"
+	"github.com/gogpu/gogpu/internal/lists"
 )
 
 // A Fault is what is wrong with a kernel or a variable.
@@ -289,12 +290,12 @@ func (c *Comparison) having(r row) []gencode.Arch {
 	return c.archs(func(entry int) bool { return r.cells[entry].present })
 }
 
-// betterThan returns the architectures in which a kernel has a real body, as it has not in an entry.
+// betterThan returns the architectures in which a kernel has a real body that it lacks in an entry.
 func (c *Comparison) betterThan(r row, entry int) []gencode.Arch {
 	isReal := func(other int) bool { return IsBetter(r.cells[other].body, r.cells[entry].body) }
 	// PTX may hold dead code, so an architecture counts only if all its images agree.
 	doubted := c.archs(func(other int) bool { return !isReal(other) })
-	return slices.DeleteFunc(c.archs(isReal), func(arch gencode.Arch) bool { return slices.Contains(doubted, arch) })
+	return lists.Without(c.archs(isReal), doubted)
 }
 
 // IsBetter reports whether a body is a real one, beside another that is not.

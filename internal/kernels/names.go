@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/ianlancetaylor/demangle"
+
+	"github.com/gogpu/gogpu/internal/lists"
 )
 
 // longestName is the power of two at which a demangled name is cut: a short
@@ -19,12 +21,7 @@ func Demangle(name string) string {
 
 // Signatures returns some names demangled, and sorted.
 func Signatures(mangled []string) []string {
-	var names []string
-	for _, name := range mangled {
-		names = append(names, Demangle(name))
-	}
-	slices.Sort(names)
-	return names
+	return slices.Sorted(slices.Values(lists.Map(mangled, Demangle)))
 }
 
 // withoutStaticPrefix removes what -rdc puts before a static name, as in __nv_static_9__0a1b_k_cu__Z1kv.
@@ -47,6 +44,12 @@ func Spellings(kernel string) []string {
 		names = append(names, name, bare, trimBrackets(bare, '<', '>'))
 	}
 	return names
+}
+
+// BareName returns the shortest of a demangled name's [Spellings].
+func BareName(kernel string) string {
+	spellings := Spellings(kernel)
+	return spellings[len(spellings)-1]
 }
 
 // trimBrackets removes the bracketed part that name ends with.

@@ -33,18 +33,22 @@ func (d decider) chooseArchs(r run) (run, error) {
 	}
 	replaces := r.scope.CallerArchs.Value == config.Replace
 	follows := len(callers) > 0 && !replaces
-	// An added pass is checked in its SASS, and a link may have to do without LTO: see withoutLTO.
-	form.needsSASS = form.needsSASS || follows && slices.ContainsFunc(plan.Served, func(service gencode.Service) bool {
-		return service.Pass.Capability < service.Target.Arch.Capability || !slices.Contains(virtualArchs(callers), service.Pass)
-	})
+	// An added pass is checked in its SASS. A GPU that runs an older pass may need a link without LTO: see withoutLTO.
+	runsAddedOrOlderPass := func(service gencode.Service) bool {
+		return !slices.Contains(virtualArchs(callers), service.Pass) || service.Pass.Capability < service.Target.Arch.Capability
+	}
+	if follows && slices.ContainsFunc(plan.Served, runsAddedOrOlderPass) {
+		form.needsSASS = true
+	}
 	r.pairs, r.pieces = form.apply(plan.Pairs, kept), piecesOf(plan, callers, follows)
-	r.code.Surplus = surplus(callers, plan.Pairs, r.scope.Targets)
+	r.surplus = surplus(callers, plan.Pairs, r.scope.Targets)
 	if len(r.line.DeviceSources()) > 0 {
 		wanted := d.callersHost(r.line, asked)
 		// Without a choice, plain nvcc builds for its oldest architectures.
 		r.host, r.plainHost = nearestHost(r.pairs, wanted), nearestHost(r.pairs, cmp.Or(wanted, gencode.Arch{Capability: 1}))
 	}
-	r.line = withPairs(form.spelt(r.line), asked, r.pairs, r.host, form.shorthand || replaces && readErr == nil)
+	dropsCallersFlags := replaces && readErr == nil
+	r.line = withPairs(form.spelt(r.line), asked, r.pairs, r.host, form.shorthand || dropsCallersFlags)
 	for _, service := range plan.Served {
 		d.explain(fmt.Sprintf("%s gets %s (%s), from compute_%s", service.Target, service.Image, service.Selection.Fit, service.Pass.Number()))
 		r.targets = append(r.targets, service.Target)
@@ -95,8 +99,7 @@ func (d decider) callersHost(line cmdline.Line, asked cmdline.Archs) gencode.Arc
 }
 
 func (d decider) isCMakeDefault(line cmdline.Line, pairs []gencode.Pair) bool {
-	tree, _ := d.tree()
-	return tree.IsDefaultArch(line, pairs, d.Toolkit.Toolkit)
+	return d.tree().IsDefaultArch(line, pairs, d.Toolkit.Toolkit)
 }
 
 // withPairs gives a line exactly these pairs, with host as its host architecture
@@ -124,14 +127,11 @@ func (d decider) keepArchs(r run) (run, error) {
 	}
 	asked, readErr := r.line.Archs(d.Toolkit.Toolkit)
 	pairs := formOf(r, asked.Pairs).plain(d.spelledOut(asked))
-	r.targets, r.code.Surplus = r.scope.Targets, surplus(pairs, pairs, r.scope.Targets)
+	r.targets, r.surplus = r.scope.Targets, surplus(pairs, pairs, r.scope.Targets)
 	if r.scope.CallerArchs.Value == config.Trust && readErr == nil {
 		// Code is meant for each GPU that would pick it, even if the driver then refuses it.
-		r.targets = slices.DeleteFunc(slices.Clone(r.targets), func(target gencode.Target) bool {
-			_, picks := pickedPair(pairs, target)
-			return !picks
-		})
-		r.code.Trusted, r.code.Lacks = true, lists.Without(r.scope.Targets, r.targets)
+		r.targets = lists.Filter(r.targets, func(target gencode.Target) bool { return picksOneOf(pairs, target) })
+		r.isTrusted, r.lacks = true, lists.Without(r.scope.Targets, r.targets)
 	}
 	return d.withPlanFlags(r, plan), nil
 }
@@ -145,25 +145,23 @@ func pickedPair(pairs []gencode.Pair, target gencode.Target) (gencode.Pair, bool
 	return pairs[picked], true
 }
 
+func picksOneOf(pairs []gencode.Pair, target gencode.Target) bool {
+	return gencode.Select(imagesOf(pairs, gencode.Version{}), target).Picked >= 0
+}
+
 func imagesOf(pairs []gencode.Pair, toolkit gencode.Version) []gencode.Image {
-	images := make([]gencode.Image, len(pairs))
-	for i, pair := range pairs {
-		images[i] = pair.Image(toolkit)
-	}
-	return images
+	return lists.Map(pairs, func(pair gencode.Pair) gencode.Image { return pair.Image(toolkit) })
 }
 
 // surplus returns the caller's architectures that no target gets its code from.
 func surplus(callers, built []gencode.Pair, targets []gencode.Target) []gencode.Arch {
-	var named, used []gencode.Arch
-	for _, pair := range callers {
-		named = append(named, pair.Arch)
-	}
+	var used []gencode.Arch
 	for _, target := range targets {
 		if pair, picks := pickedPair(built, target); picks {
 			used = append(used, pair.Arch, pair.Virtual)
 		}
 	}
+	named := lists.Map(callers, func(pair gencode.Pair) gencode.Arch { return pair.Arch })
 	slices.SortFunc(named, gencode.Arch.Compare)
 	return lists.Without(slices.Compact(named), used)
 }
@@ -196,10 +194,10 @@ func (d decider) keptPairs(r run, asked cmdline.Archs) (kept []gencode.Pair, not
 // no variant themselves. Even "replace" keeps it: plain code in its place would
 // lose the kernels that need those instructions, or not compile.
 func variantsFor(targets []gencode.Target, pairs []gencode.Pair) []gencode.Pair {
-	return slices.DeleteFunc(slices.Clone(pairs), func(pair gencode.Pair) bool {
+	return lists.Filter(pairs, func(pair gencode.Pair) bool {
 		plain := gencode.Arch{Capability: pair.Arch.Capability}
 		isForTarget := slices.ContainsFunc(targets, func(t gencode.Target) bool { return t.Arch == plain })
-		return pair.Virtual.Variant == gencode.Plain || pair.Kind == gencode.PTX || !isForTarget
+		return pair.Virtual.Variant != gencode.Plain && pair.Kind != gencode.PTX && isForTarget
 	})
 }
 
@@ -229,8 +227,8 @@ func anyToolkitBuilds(arch gencode.Arch) bool {
 	return slices.ContainsFunc(gencode.Releases(), func(release gencode.Release) bool { return release.Toolkit().Builds(arch) })
 }
 
-// withoutUnbuildable is the least change that lets a compiler check pass where the
-// real compiles would. The pairs that the check asks about stay in any case.
+// withoutUnbuildable is the least change that lets a build system's test of the compiler succeed
+// where the real compiles would. The pairs that the test asks about stay in any case.
 func (d decider) withoutUnbuildable(line cmdline.Line, inQuestion []gencode.Pair) cmdline.Line {
 	asked, err := line.Archs(d.Toolkit.Toolkit)
 	if err != nil || d.leavesArchsAlone(line, d.Fleet.DefaultScope()) {

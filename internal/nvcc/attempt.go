@@ -30,7 +30,8 @@ type attempt struct {
 	// symbols has an element for each module that was compiled in several passes.
 	symbols []symbols
 
-	// isMislabelled tells that a device link has labelled code with another pass than its own, and that host code reads the label.
+	// isMislabelled tells that a device link has labelled code with another pass than
+	// its own, and that host code reads the label: see [withoutLTO].
 	isMislabelled bool
 }
 
@@ -51,7 +52,7 @@ func (c *call) compileAndRepair(ctx context.Context, r run) (run, error) {
 	var warnings []verdict.Warning
 	for range maxAttempts - 1 {
 		proposed, found := propose(r, last)
-		if !found || r.readsStdin() || ctx.Err() != nil {
+		if !found || r.line.ReadsStdin() || ctx.Err() != nil {
 			break
 		}
 		c.explain("compiling again, " + proposed.purpose)
@@ -79,16 +80,13 @@ func (c *call) compileAndRepair(ctx context.Context, r run) (run, error) {
 	return r, nil
 }
 
-// readsStdin reports a run that cannot be repeated.
-func (r run) readsStdin() bool { return slices.Contains(r.line.DeviceSources(), "-") }
-
 // attempt carries out a run once, and looks at what came of it.
 func (c *call) attempt(ctx context.Context, r run, messages io.Writer) (attempt, error) {
 	a := attempt{toolkit: c.Toolkit.Version}
 	err := c.compile(ctx, r.line, messages)
 	if failure, ok := errors.AsType[compile.Failure](err); ok {
 		a.failed, a.stderr = true, failure.Stderr
-		if !r.readsStdin() {
+		if !r.line.ReadsStdin() {
 			a.pieces = blame(r, failure, func(piece Piece) bool { return compiles(ctx, c.runner(), r, piece) })
 		}
 		return a, cmp.Or(context.Cause(ctx), error(Failure{Exit: failure.Exit, Job: c.Job, Pieces: a.pieces, Rule: r.scope.Rule}))

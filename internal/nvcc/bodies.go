@@ -12,7 +12,6 @@ import (
 	"strings"
 
 	"github.com/gogpu/gogpu/gencode"
-	"github.com/gogpu/gogpu/internal/buildtree"
 	"github.com/gogpu/gogpu/internal/cmdline"
 	"github.com/gogpu/gogpu/internal/config"
 	"github.com/gogpu/gogpu/internal/fatbin"
@@ -24,7 +23,8 @@ import (
 )
 
 // A kernel that is idle in every image may be meant so, or have its body under an architecture
-// that was not built. One further pass tells which. Its answer reaches the output, and none of its code.
+// that was not built. One further pass tells which. That answer is kept in the output's comments, and
+// the pass's code is thrown away.
 
 // An idleModule is a module with its idle kernels, by their demangled names.
 type idleModule struct {
@@ -32,17 +32,17 @@ type idleModule struct {
 	kernels map[string]fatbin.Body
 	passes  []gencode.Arch
 
-	// isDoubtful is set if a link would have to say that it does not know the answer.
+	// isDoubtful is set if a link, unless it is told the answer, would report the kernels as not checked.
 	isDoubtful bool
 
-	// bodies is the answer.
+	// bodies is the answer: the architecture under which each kernel has a body, if it has one.
 	bodies kernels.Bodies
 }
 
 // lookForBodies tells the checker where the idle kernels of an output have bodies. It returns what it could not find out.
 func (c *call) lookForBodies(ctx context.Context, r run, output string) (omissions []verdict.Omission) {
 	sources := r.line.DeviceSources()
-	if len(sources) == 0 || r.readsStdin() || c.Fleet.Config.Verify.EmptyKernels.Value == config.Allow {
+	if len(sources) == 0 || r.line.ReadsStdin() || c.Fleet.Config.Verify.EmptyKernels.Value == config.Allow {
 		return nil
 	}
 	idle := r.idleModules(c.outputs.open(output))
@@ -74,7 +74,8 @@ func (c *call) lookForBodies(ctx context.Context, r run, output string) (omissio
 		}
 	}
 	// In a link with other inputs, a module that nothing was found for may not be from these sources at all.
-	sawEverySource := len(omissions) == 0 && (r.line.Phase() < cmdline.DeviceLink || len(sources) == len(r.line.Values(cmdline.Input)))
+	linksOtherInputs := r.line.Phase() >= cmdline.DeviceLink && len(sources) < len(r.line.Values(cmdline.Input))
+	sawEverySource := len(omissions) == 0 && !linksOtherInputs
 	c.recordBodies(output, slices.DeleteFunc(idle, func(m idleModule) bool { return len(m.bodies) == 0 && !sawEverySource }))
 	return omissions
 }
@@ -100,7 +101,7 @@ func (c *call) recordBodies(output string, answered []idleModule) {
 	}
 }
 
-// idleModules leaves what cannot be read for the checker to report.
+// idleModules returns the modules of an output that have idle kernels. It leaves what cannot be read for the checker to report.
 func (r run) idleModules(output *fatbin.File) (idle []idleModule) {
 	if output == nil {
 		return nil
@@ -131,14 +132,13 @@ func (r run) idleModules(output *fatbin.File) (idle []idleModule) {
 // identifiers returns the names of the kernels as their definitions spell them.
 func (m idleModule) identifiers() (names []string) {
 	for name := range m.kernels {
-		spellings := kernels.Spellings(name)
-		bare := spellings[len(spellings)-1]
+		bare := kernels.BareName(name)
 		names = append(names, bare[strings.LastIndexByte(bare, ':')+1:])
 	}
 	return slices.Compact(slices.Sorted(slices.Values(names)))
 }
 
-// furtherPass chooses the architecture. A source that never asks for one is not worth a pass.
+// furtherPass chooses the architecture of the further pass. A source that never tests its architecture is not worth one.
 func (c *call) furtherPass(source *guards.Source, module idleModule, targets []gencode.Target) (arch gencode.Arch, isWorthIt bool) {
 	// The "a" variant has all that the "f" variant has.
 	candidates := slices.DeleteFunc(lists.Without(c.Toolkit.Archs, module.passes), func(arch gencode.Arch) bool { return arch.Variant == gencode.Family })
@@ -163,18 +163,11 @@ func (c *call) furtherPass(source *guards.Source, module idleModule, targets []g
 }
 
 // headersOf has nvcc list a source's headers, and returns those that are not the toolkit's or the C++ library's.
-func (c *call) headersOf(ctx context.Context, line cmdline.Line, source string) (headers []string) {
+func (c *call) headersOf(ctx context.Context, line cmdline.Line, source string) []string {
 	if content, _ := os.ReadFile(source); !strings.Contains(string(content), "include") && !line.Has(cmdline.PreInclude) {
 		return nil
 	}
-	list, err := c.guard.ScratchPath("headers.d")
-	if err != nil || !c.runner().Succeeds(ctx, line.With("-M", "-o", list)) {
-		return nil
-	}
-	names, _ := buildtree.ReadDepFile(list)
-	for _, name := range names {
-		headers = append(headers, line.Resolve(name))
-	}
+	headers := c.runner().FilesRead(ctx, line)
 	var toolkits string
 	if i := slices.IndexFunc(headers, func(path string) bool { return filepath.Base(path) == "cuda_runtime.h" }); i >= 0 {
 		toolkits = filepath.Dir(headers[i])

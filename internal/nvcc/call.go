@@ -3,6 +3,7 @@
 package nvcc
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -64,7 +65,7 @@ type call struct {
 	Job
 	hasSiblings    bool
 	hasOuterCcache bool
-	tree           func() (buildtree.Tree, bool)
+	findTree       func() (buildtree.Tree, bool)
 	log            ledger.Run
 	said           []string
 
@@ -76,14 +77,15 @@ type call struct {
 }
 
 func newCall(job Job) *call {
-	if job.Stdout == nil {
-		job.Stdout = io.Discard
-	}
-	if job.Stderr == nil {
-		job.Stderr = io.Discard
-	}
-	tree := sync.OnceValues(func() (buildtree.Tree, bool) { return buildtree.FindTree(job.Dir) })
-	return &call{Job: job, tree: tree, log: ledger.Join(job.Dir), outputs: openOutputs{}}
+	job.Stdout, job.Stderr = cmp.Or(job.Stdout, io.Discard), cmp.Or(job.Stderr, io.Discard)
+	findTree := sync.OnceValues(func() (buildtree.Tree, bool) { return buildtree.FindTree(job.Dir) })
+	return &call{Job: job, findTree: findTree, log: ledger.Join(job.Dir), outputs: openOutputs{}}
+}
+
+// tree returns the build tree around the job's folder, or the zero value.
+func (c *call) tree() buildtree.Tree {
+	tree, _ := c.findTree()
+	return tree
 }
 
 // build runs a command line under guard. Only verified outputs outlive it.
@@ -94,8 +96,8 @@ func (c *call) build(ctx context.Context, line cmdline.Line) error {
 	c.guard = guard.Start(outputs, c.lease.TokenPipes())
 	defer c.guard.Finish()
 
-	if tree, _ := c.tree(); tree.IsCMake() && !buildtree.ProbesCompiler(line) {
-		_, _ = io.WriteString(c.Stderr, tree.TakeNote())
+	if c.tree().IsCMake() && !buildtree.ProbesCompiler(line) {
+		_, _ = io.WriteString(c.Stderr, c.tree().TakeNote())
 	}
 	runs, err := c.decider().runs(line)
 	if err != nil {

@@ -19,7 +19,7 @@ import (
 	"github.com/gogpu/gogpu/internal/verdict"
 )
 
-// startChecker gives the call its checker, until the result is called.
+// startChecker gives the call its checker, and returns the function that closes it.
 func (c *call) startChecker() (stop func()) {
 	c.recorder = c.log.Recorder(c.Fleet, c.Stderr)
 	c.checker = check.New(c.Fleet, c.Toolkit, c.recorder.Report)
@@ -45,7 +45,7 @@ func (c *call) check(ctx context.Context, r run, path string) error {
 	if line.Phase() == cmdline.Intermediate {
 		return c.checker.Skip(out.Name, verdict.Omission{Reason: verdict.UnknownFormat, Detail: "gogpu does not read OptiX IR or bare LTO-IR"})
 	}
-	if r.code.Trusted && len(r.targets) == 0 {
+	if r.isTrusted && len(r.targets) == 0 {
 		// It is for GPUs outside the fleet.
 		return nil
 	}
@@ -55,15 +55,14 @@ func (c *call) check(ctx context.Context, r run, path string) error {
 	keepsCallersArchs := r.scope.CallerArchs.Value == config.Keep && line.HasArchs()
 	if keepsCallersArchs && (compiles || line.EndsInDeviceLink()) {
 		// The setting has kept gogpu from mending the hole.
-		tree, _ := c.tree()
-		out.Advice = verdict.Advice{Before: fmt.Sprintf(`remove caller_archs = "keep" (%s)`, r.scope.CallerArchs.At), ViaCMake: tree.IsCMake()}
+		out.Advice = verdict.Advice{Before: fmt.Sprintf(`remove caller_archs = "keep" (%s)`, r.scope.CallerArchs.At), ViaCMake: c.tree().IsCMake()}
 	}
 	out.Omissions = c.lookForBodies(ctx, r, path)
 	out.File = c.outputs[path]
 	return c.approve(ctx, out)
 }
 
-// approve makes a fresh output look older than any source until it has passed.
+// approve makes a fresh output look older than any source until it is approved.
 // So a build does not trust it if this process and its guard both die.
 func (c *call) approve(ctx context.Context, out check.Output) error {
 	if _, err := os.Lstat(out.Path); err != nil {
@@ -89,8 +88,7 @@ func (c *call) approve(ctx context.Context, out check.Output) error {
 
 // newLink returns a link in this call's folder, without inputs yet.
 func (c *call) newLink() check.Link {
-	tree, _ := c.tree()
-	return check.Link{Dir: c.Dir, ShownFrom: c.Dir, ProjectDirs: []string{c.Dir, tree.Dir, tree.Source}}
+	return check.Link{Dir: c.Dir, ShownFrom: c.Dir, ProjectDirs: []string{c.Dir, c.tree().Dir, c.tree().Source}}
 }
 
 // linkOf is zero for a line that links nothing.

@@ -10,6 +10,7 @@ import (
 	"github.com/gogpu/gogpu/internal/cmdline"
 	"github.com/gogpu/gogpu/internal/compile"
 	"github.com/gogpu/gogpu/internal/config"
+	"github.com/gogpu/gogpu/internal/lists"
 	"github.com/gogpu/gogpu/internal/proc"
 )
 
@@ -41,9 +42,10 @@ func blame(r run, failure compile.Failure, compiles func(Piece) bool) []Piece {
 	if !isOfDeviceCode || failure.Signal != 0 || len(r.pieces) == 0 || len(r.line.DeviceSources()) == 0 {
 		return nil
 	}
-	// The run's own report is by pass, and so cannot tell the pieces of one pass apart for ptxas.
+	// The failure names passes. An error of ptxas in a pass that has added SASS may be that SASS's
+	// alone, so it does not settle whether the pass itself compiles.
 	failed := map[gencode.Arch]bool{}
-	for _, pass := range failure.Passed {
+	for _, pass := range failure.Compiled {
 		failed[pass] = false
 	}
 	for _, pass := range failure.Failed {
@@ -52,7 +54,7 @@ func blame(r run, failure compile.Failure, compiles func(Piece) bool) []Piece {
 			failed[pass] = true
 		}
 	}
-	passes := slices.DeleteFunc(slices.Clone(r.pieces), func(p Piece) bool { return p.isAssembly })
+	passes := lists.Filter(r.pieces, func(p Piece) bool { return !p.isAssembly })
 	fails := func(pass Piece) bool {
 		if _, isKnown := failed[pass.pass]; !isKnown {
 			isOnlyCause := len(r.pieces) == 1 || len(passes) == 1 && !isOfAssembler
@@ -60,15 +62,15 @@ func blame(r run, failure compile.Failure, compiles func(Piece) bool) []Piece {
 		}
 		return failed[pass.pass]
 	}
-	// A typo in device code fails at both ends, and must not be compiled for each pass between them.
-	isGeneral := len(failure.Passed) == 0 && fails(passes[0]) && fails(passes[len(passes)-1])
+	// A typo in device code fails in the first pass and in the last. Those between are then not tried.
+	isGeneral := len(failure.Compiled) == 0 && fails(passes[0]) && fails(passes[len(passes)-1])
 	pieces := slices.Clone(r.pieces)
 	for i, piece := range pieces {
 		pass := Piece{Arch: piece.pass, pass: piece.pass}
 		switch {
 		case isGeneral && piece.pass.Variant == gencode.Plain, fails(pass):
 			pieces[i].Failed = true
-		case piece.isAssembly && isOfAssembler && !slices.Contains(failure.Passed, piece.pass):
+		case piece.isAssembly && isOfAssembler && !slices.Contains(failure.Compiled, piece.pass):
 			pieces[i].Failed = !compiles(piece)
 		}
 	}
@@ -81,11 +83,8 @@ func compiles(ctx context.Context, runner compile.Runner, r run, piece Piece) bo
 	if err != nil {
 		return false
 	}
-	sources := r.line.DeviceSources()
-	line := r.line.WithoutPhase().WithoutArchs().WithoutDependencies().Without(cmdline.OutputFile, cmdline.OutputDir)
-	line = line.WithoutFunc(func(argument cmdline.Argument) bool {
-		return argument.Option == cmdline.Input && !slices.Contains(sources, argument.Value)
-	})
+	line := r.line.WithoutPhase().WithoutArchs().WithoutDependencies().
+		Without(cmdline.OutputFile, cmdline.OutputDir).WithOnlyInputs(r.line.DeviceSources()...)
 	if line.Phase() != cmdline.Compile {
 		line = line.With("-c")
 	}

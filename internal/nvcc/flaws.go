@@ -29,7 +29,7 @@ type flaw struct {
 
 	// fault is empty for a kernel that takes parameters of other sizes, which are then given.
 	fault         kernels.Fault
-	sizes, wanted []int
+	sizes, wanted kernels.Sizes
 
 	// sparesOthers tells that the piece has other kernels, which work.
 	sparesOthers bool
@@ -123,16 +123,12 @@ func unexcused(f *fleet.Fleet, r run, output string, flaws []flaw) []flaw {
 func (f flaw) String() string {
 	switch {
 	case f.fault == "":
-		return fmt.Sprintf("%s takes parameters of %s bytes, and of %s in your architectures", f.name, listSizes(f.sizes), listSizes(f.wanted))
+		return fmt.Sprintf("%s takes parameters of %s bytes, and of %s in your architectures", f.name, f.sizes, f.wanted)
 	case f.fault.Hollow():
 		return f.name + " is hollow: it would launch, and do none of its work"
 	default:
 		return f.name + " is missing"
 	}
-}
-
-func listSizes(sizes []int) string {
-	return strings.Trim(strings.ReplaceAll(fmt.Sprint(sizes), " ", "+"), "[]")
 }
 
 // describeFlaws says why an attempt may not leave the build.
@@ -149,8 +145,7 @@ func describeFlaws(f *fleet.Fleet, r run, a attempt) *problem.Problem {
 		}
 	}
 	for _, flaw := range a.flaws {
-		spellings := kernels.Spellings(flaw.name)
-		names = append(names, spellings[len(spellings)-1])
+		names = append(names, kernels.BareName(flaw.name))
 		lines = append(lines, fmt.Sprintf("in compute_%s, %s", a.pieces[flaw.piece].pass.Number(), flaw))
 	}
 	broken, lines = text.Distinct(broken), text.Distinct(lines)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/gogpu/gogpu/gencode"
 	"github.com/gogpu/gogpu/internal/cmdline"
+	"github.com/gogpu/gogpu/internal/lists"
 )
 
 // A codeForm is how a phase spells "machine code for this architecture". The
@@ -31,7 +32,8 @@ func formOf(r run, asked []gencode.Pair) codeForm {
 		return codeForm{}
 	}
 	rule := r.scope.Rule
-	needsSASS := r.line.Phase() == cmdline.Fatbin || rule != nil && len(rule.Kernels) > 0 && !r.scope.PTX.Value
+	isKnownByKernels := rule != nil && len(rule.Kernels) > 0 && !r.scope.PTX.Value
+	needsSASS := r.line.Phase() == cmdline.Fatbin || isKnownByKernels
 	if r.line.Has(cmdline.LTO) {
 		return codeForm{lto: true, needsSASS: needsSASS, shorthand: true}
 	}
@@ -74,13 +76,14 @@ func (f codeForm) apply(planned, kept []gencode.Pair) []gencode.Pair {
 	var pairs []gencode.Pair
 	for _, pair := range planned {
 		ir := gencode.Pair{Virtual: pair.Virtual, Kind: gencode.LTO, Arch: pair.Arch}
+		callers := lists.Filter([]gencode.Pair{pair, ir}, func(p gencode.Pair) bool { return slices.Contains(kept, p) })
 		switch {
 		case pair.Kind != gencode.SASS:
 			pairs = append(pairs, pair)
 		case f.lto && f.needsSASS:
 			pairs = append(pairs, pair, ir)
-		case !f.shorthand && (slices.Contains(kept, pair) || slices.Contains(kept, ir)):
-			pairs = append(pairs, slices.DeleteFunc([]gencode.Pair{pair, ir}, func(p gencode.Pair) bool { return !slices.Contains(kept, p) })...)
+		case len(callers) > 0 && !f.shorthand:
+			pairs = append(pairs, callers...)
 		case f.alsoSASS:
 			pairs = append(pairs, pair, ir)
 		case f.lto:

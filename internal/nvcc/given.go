@@ -15,8 +15,7 @@ import (
 // withoutGivenArchs removes the architectures that gogpu itself has given to the project.
 // They are for the whole fleet, and as the caller's they would keep a rule from narrowing a file.
 func (c *call) withoutGivenArchs(line cmdline.Line) cmdline.Line {
-	tree, _ := c.tree()
-	line = tree.WithoutGivenArchs(line)
+	line = c.tree().WithoutGivenArchs(line)
 	given := strings.Fields(os.Getenv(buildtree.GivenPrefix + buildtree.GencodeVariable))
 	if len(given) == 0 || buildtree.ProbesCompiler(line) {
 		return line
@@ -40,8 +39,8 @@ func (c *call) withoutGivenArchs(line cmdline.Line) cmdline.Line {
 	return line
 }
 
-// keepsPasses reports whether a scope's own plan gives each target the pass that it runs
-// with some pairs. The source's author may have written the very flags that gogpu gave.
+// keepsPasses reports whether each target of a scope would run the same pass without the pairs as with
+// them. Only then may they go, since the source's author may have written the very flags that gogpu gave.
 func (c *call) keepsPasses(scope fleet.Scope, pairs []gencode.Pair) bool {
 	plan, err := c.Fleet.Plan(scope, c.Toolkit.Toolkit, nil)
 	return err == nil && !slices.ContainsFunc(plan.Served, func(service gencode.Service) bool {

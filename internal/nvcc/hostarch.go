@@ -5,6 +5,8 @@ import (
 
 	"github.com/gogpu/gogpu/gencode"
 	"github.com/gogpu/gogpu/internal/fatbin"
+	"github.com/gogpu/gogpu/internal/lists"
+	"github.com/gogpu/gogpu/internal/text"
 )
 
 // nvcc compiles a source once for each virtual architecture. Each of those
@@ -32,13 +34,7 @@ import (
 
 // virtualArchs returns the virtual architectures in the order of nvcc's passes.
 func virtualArchs(pairs []gencode.Pair) []gencode.Arch {
-	var archs []gencode.Arch
-	for _, pair := range pairs {
-		if !slices.Contains(archs, pair.Virtual) {
-			archs = append(archs, pair.Virtual)
-		}
-	}
-	return archs
+	return text.Distinct(lists.Map(pairs, func(pair gencode.Pair) gencode.Arch { return pair.Virtual }))
 }
 
 // hostArch returns the host architecture of pairs in nvcc's order, or zero for none.
@@ -68,15 +64,8 @@ func withHostLast(pairs []gencode.Pair, host gencode.Arch) []gencode.Pair {
 	if hostArch(pairs) == host {
 		return pairs
 	}
-	var others, own []gencode.Pair
-	for _, pair := range pairs {
-		if pair.Virtual == host {
-			own = append(own, pair)
-		} else {
-			others = append(others, pair)
-		}
-	}
-	return append(others, own...)
+	own := lists.Filter(pairs, func(pair gencode.Pair) bool { return pair.Virtual == host })
+	return append(lists.Without(pairs, own), own...)
 }
 
 // withArchs returns the run with exactly these pairs, and the host architecture nearest to host.
@@ -98,7 +87,7 @@ func (r run) betterHost(modules []symbols) gencode.Arch {
 		}
 		for _, arch := range archs {
 			count[arch] += len(module[arch])
-			unfit[arch] = unfit[arch] || !isSubset(module[r.plainHost], module[arch])
+			unfit[arch] = unfit[arch] || len(lists.Without(module[r.plainHost], module[arch])) > 0
 		}
 	}
 	best := r.host
@@ -110,14 +99,7 @@ func (r run) betterHost(modules []symbols) gencode.Arch {
 	return best
 }
 
-func isSubset(few, many []string) bool {
-	return !slices.ContainsFunc(few, func(name string) bool {
-		_, found := slices.BinarySearch(many, name)
-		return !found
-	})
-}
-
-// symbols are the sorted kernels and variables of one module in each pass.
+// symbols are the kernels and variables of one module in each pass.
 type symbols map[gencode.Arch][]string
 
 // symbolsOf reads a module, given the pair of each entry.
@@ -129,7 +111,7 @@ func symbolsOf(module *fatbin.Module, pairs []gencode.Pair) symbols {
 			continue
 		}
 		if contents, err := module.Contents(i); err == nil && !contents.Opaque {
-			byPass[pair.Virtual] = slices.Sorted(slices.Values(append(contents.KernelNames(), contents.Variables...)))
+			byPass[pair.Virtual] = slices.Concat(contents.KernelNames(), contents.Variables)
 			isFromSASS[pair.Virtual] = pair.Kind == gencode.SASS
 		}
 	}

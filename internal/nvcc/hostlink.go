@@ -105,8 +105,7 @@ func (c *call) needsSharedRuntime() bool {
 	if i < 0 {
 		return false
 	}
-	tree, _ := c.tree()
-	if _, chosen := tree.Entry("CMAKE_CUDA_RUNTIME_LIBRARY"); chosen || !tree.IsCMake() {
+	if _, chosen := c.tree().Entry("CMAKE_CUDA_RUNTIME_LIBRARY"); chosen || !c.tree().IsCMake() {
 		return false
 	}
 	c.explain(fmt.Sprintf("linking the shared CUDA runtime, which %s needs", c.Fleet.Declared[i]))

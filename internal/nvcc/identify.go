@@ -10,12 +10,12 @@ import (
 	"github.com/gogpu/gogpu/internal/text"
 )
 
-// reachLinks is for the call by which CMake identifies the compiler. It holds nvcc's log until
-// release is called, and then shows it so that CMake runs its links through gogpu.
+// reachLinks is for the call by which CMake identifies the compiler. CMake learns from nvcc's log
+// how to link. So the log is held until release is called, and then shown with gogpu as the linker.
 func (c *call) reachLinks() (release func()) {
-	tree, _ := c.tree()
+	tree := c.tree()
 	if tree.WillHaveModule() || ledger.OfExec().Build.ID != "" {
-		return func() {} // those see every link already
+		return func() {} // the module and gogpu exec see every link already
 	}
 	stderr, log := c.Stderr, &strings.Builder{}
 	c.Stderr = log

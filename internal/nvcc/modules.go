@@ -47,10 +47,7 @@ func (r run) ownModules(output *fatbin.File) iter.Seq2[*fatbin.Module, []gencode
 		}
 		for _, module := range output.Modules {
 			pairs, ok := pairsOfEntries(module, r.pairs)
-			if !ok || module.DeviceLinked {
-				continue
-			}
-			if !yield(module, pairs) {
+			if ok && !module.DeviceLinked && !yield(module, pairs) {
 				return
 			}
 		}

@@ -7,8 +7,10 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"runtime"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/gogpu/gogpu/internal/buildtree"
 	"github.com/gogpu/gogpu/internal/cmdline"
@@ -38,7 +40,7 @@ func Launch(ctx context.Context, configPath string, command []string) error {
 	explicit, args := TakeConfigFlag(args)
 	line := cmdline.Parse(args, dir, os.Getenv)
 	c := newCall(Job{Dir: dir, Args: args, Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr})
-	search := fleet.Search{Explicit: cmp.Or(explicit, configPath), Dir: dir, Tree: c.tree}
+	search := fleet.Search{Explicit: cmp.Or(explicit, configPath), Dir: dir, Tree: c.findTree}
 	if inputs := slices.Concat(line.DeviceSources(), line.Values(cmdline.Input)); len(inputs) > 0 {
 		search.Source = line.Resolve(inputs[0])
 	}
@@ -48,7 +50,7 @@ func Launch(ctx context.Context, configPath string, command []string) error {
 		defer c.reachLinks()()
 	}
 	if line.Phase() == cmdline.Query || buildtree.AsksForSettings(args) {
-		return passThrough(ctx, c.Job, search, compiler)
+		return c.passThrough(ctx, search, compiler)
 	}
 	if err := cmp.Or(refuseOuterSccache(line), c.meetOuterCcache(line)); err != nil {
 		return err
@@ -59,7 +61,7 @@ func Launch(ctx context.Context, configPath string, command []string) error {
 	if c.Fleet, err = fleet.Load(ctx, fleet.Options{Search: search}); err != nil {
 		if identifies {
 			// The first real compile reports it, where CMake shows the message.
-			return passThrough(ctx, c.Job, search, compiler)
+			return c.passThrough(ctx, search, compiler)
 		}
 		return err
 	}
@@ -68,8 +70,7 @@ func Launch(ctx context.Context, configPath string, command []string) error {
 			Value: config.Launcher(compiler.Cache), At: config.Position{Variable: "the compiler's command"},
 		}
 	}
-	tree, _ := c.tree()
-	if c.Toolkit, err = compiler.Toolkit(c.Fleet.ToolkitSearch(), tree); err != nil {
+	if c.Toolkit, err = compiler.Toolkit(c.Fleet.ToolkitSearch(), c.tree()); err != nil {
 		if !identifies {
 			discardStale(line, line.OutputPaths())
 		}
@@ -77,7 +78,7 @@ func Launch(ctx context.Context, configPath string, command []string) error {
 	}
 	c.explainSetting()
 	if !identifies {
-		warning, err := tree.CheckToolkit(c.Toolkit)
+		warning, err := c.tree().CheckToolkit(c.Toolkit)
 		if err != nil {
 			return err
 		}
@@ -104,7 +105,7 @@ func TakeConfigFlag(args []string) (path string, rest []string) {
 
 // passThrough hands a query to the toolkit that the compiles will get. A faulty
 // gpu.toml does not stop it.
-func passThrough(ctx context.Context, job Job, search fleet.Search, compiler buildtree.Compiler) error {
+func (c *call) passThrough(ctx context.Context, search fleet.Search, compiler buildtree.Compiler) error {
 	// Only a choice among gogpu's own installs needs the fleet, and with it this machine's GPUs.
 	required := toolchain.Search{Choose: func(installs []*toolchain.Toolkit) *toolchain.Toolkit {
 		loaded, err := fleet.Load(ctx, fleet.Options{Search: search})
@@ -116,15 +117,16 @@ func passThrough(ctx context.Context, job Job, search fleet.Search, compiler bui
 	if found, err := fleet.FindConfig(search); err == nil {
 		required.Constraint = found.Build.Toolkit.Value
 	}
-	tree, _ := search.Tree()
-	toolkit, err := compiler.Toolkit(required, tree)
+	toolkit, err := compiler.Toolkit(required, c.tree())
 	if err != nil {
 		return err
 	}
-	if job.Stderr != os.Stderr {
-		return runBeside(ctx, toolkit.NVCC, job) // this process has yet to show what nvcc prints
+	if mustShowMessages := c.Stderr != os.Stderr; mustShowMessages || runtime.GOOS == "windows" {
+		return runBeside(ctx, toolkit.NVCC, c.Job)
 	}
-	return execve(ctx, toolkit.NVCC, job)
+	// nvcc replaces this process, so that not even a signal can tell the difference.
+	err = syscall.Exec(toolkit.NVCC, append([]string{toolkit.NVCC}, c.Args...), os.Environ())
+	return fmt.Errorf("cannot run %s: %w", toolkit.NVCC, err)
 }
 
 // runBeside runs a program with the job's arguments and streams, and looks at nothing that it writes.

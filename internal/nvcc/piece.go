@@ -67,7 +67,7 @@ func (r run) pieceOf(pair gencode.Pair) int {
 }
 
 func (r run) pairsOf(piece Piece) []gencode.Pair {
-	return slices.DeleteFunc(slices.Clone(r.pairs), func(pair gencode.Pair) bool { return !r.pieces[r.pieceOf(pair)].equals(piece) })
+	return lists.Filter(r.pairs, func(pair gencode.Pair) bool { return r.pieces[r.pieceOf(pair)].equals(piece) })
 }
 
 // withoutPiece returns the run without a piece's code. Its targets stay.

@@ -8,6 +8,7 @@ import (
 	"github.com/gogpu/gogpu/internal/cmdline"
 	"github.com/gogpu/gogpu/internal/fsutil"
 	"github.com/gogpu/gogpu/internal/ledger"
+	"github.com/gogpu/gogpu/internal/lists"
 	"github.com/gogpu/gogpu/internal/proc/guard"
 )
 
@@ -28,7 +29,7 @@ func (c *call) addConfigToRules(line cmdline.Line, path string) error {
 }
 
 func (c *call) withConfig(line cmdline.Line, rules string) string {
-	tree, _ := c.tree()
+	tree := c.tree()
 	rules, ok := tree.WithFleet(rules, line, c.Fleet.Config.Path)
 	if !ok {
 		c.warn(fmt.Sprintf("an edit of %q will not rebuild: a dependency file cannot hold that path", c.Fleet.Config.Path))
@@ -52,11 +53,9 @@ func (c *call) record(out ledger.Output) {
 
 // describe returns what the ledger keeps of one output.
 func (r run) describe(path string) ledger.Output {
-	out := ledger.Output{Path: path, Name: r.label, Scope: r.scope, Lacks: r.code.Lacks, Surplus: r.code.Surplus}
+	out := ledger.Output{Path: path, Name: r.label, Scope: r.scope, Lacks: r.lacks, Surplus: r.surplus}
 	if r.isVerified() {
-		for _, source := range r.line.DeviceSources() {
-			out.Sources = append(out.Sources, r.line.Resolve(source))
-		}
+		out.Sources = lists.Map(r.line.DeviceSources(), r.line.Resolve)
 	}
 	return out
 }

@@ -41,7 +41,7 @@ func propose(r run, a attempt) (proposal, bool) {
 // withoutOptionalCode leaves out the pieces that failed, if the build can do without all of them.
 func withoutOptionalCode(r run, a attempt) (proposal, bool) {
 	p := proposal{run: r, purpose: "without the code that failed"}
-	failed := slices.DeleteFunc(slices.Clone(a.pieces), func(piece Piece) bool { return !piece.Failed })
+	failed := lists.Filter(a.pieces, func(piece Piece) bool { return piece.Failed })
 	for _, piece := range failed {
 		p.run = p.run.withoutPiece(piece)
 	}
@@ -79,13 +79,11 @@ func withoutOptionalCode(r run, a attempt) (proposal, bool) {
 
 // withHostListOf gives a run that has lost a local GPU's pass the __CUDA_ARCH_LIST__ that it had.
 // Thrust and CUB put the list into their names, so the file would otherwise not link with its
-// neighbours. The list stays shorter if that GPU runs other code, which the entry would belie.
+// neighbours. If that GPU runs code of another pass, the list stays shorter, since host code
+// would otherwise take the lost pass for the one that runs.
 func withHostListOf(whole, r run) run {
 	lost := lists.Without(whole.targets, r.targets)
-	runsOtherCode := slices.ContainsFunc(lost, func(target gencode.Target) bool {
-		_, picks := pickedPair(r.pairs, target)
-		return picks
-	})
+	runsOtherCode := slices.ContainsFunc(lost, func(target gencode.Target) bool { return picksOneOf(r.pairs, target) })
 	if len(lost) == 0 || runsOtherCode || r.listIsSettled {
 		return r
 	}

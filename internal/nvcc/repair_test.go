@@ -133,7 +133,7 @@ func TestBlameTriesOnlyWhatItMust(t *testing.T) {
 
 func TestCodeTellsWhatIsSurplus(t *testing.T) {
 	r := decided(t, "86 90", "-c k.cu -arch=all-major")
-	if got := fmt.Sprint(r.code.Surplus); got != "[sm_75 sm_100 sm_110 sm_120]" {
+	if got := fmt.Sprint(r.surplus); got != "[sm_75 sm_100 sm_110 sm_120]" {
 		t.Errorf("got %s", got)
 	}
 }

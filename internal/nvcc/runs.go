@@ -3,13 +3,14 @@ package nvcc
 import (
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/gogpu/gogpu/gencode"
 	"github.com/gogpu/gogpu/internal/buildtree"
 	"github.com/gogpu/gogpu/internal/check"
 	"github.com/gogpu/gogpu/internal/cmdline"
 	"github.com/gogpu/gogpu/internal/fleet"
+	"github.com/gogpu/gogpu/internal/fsutil"
+	"github.com/gogpu/gogpu/internal/lists"
 )
 
 // A run is one run of nvcc. Most calls have one.
@@ -22,7 +23,13 @@ type run struct {
 	pairs  []gencode.Pair
 	pieces []Piece
 
-	code Code
+	// surplus are the architectures that the caller named and no target runs.
+	surplus []gencode.Arch
+
+	// isTrusted tells that caller_archs = "trust" has left the code as the caller
+	// named it. lacks are then the targets that none of it is meant for.
+	isTrusted bool
+	lacks     []gencode.Target
 
 	// notes are for the user, and are printed before the run starts.
 	notes []string
@@ -54,25 +61,14 @@ type run struct {
 }
 
 func (r run) isVerified() bool {
-	hasCheck := len(r.targets) > 0 || r.code.Trusted || r.hasOwnArch || r.line.Phase() == cmdline.Intermediate
+	hasCheck := len(r.targets) > 0 || r.isTrusted || r.hasOwnArch || r.line.Phase() == cmdline.Intermediate
 	return hasCheck && !r.line.WritesNoCode()
-}
-
-// Code is what a build needs to know about the device code of one run.
-type Code struct {
-	// Surplus are the architectures that the caller named and no target runs.
-	Surplus []gencode.Arch
-
-	// Trusted tells that caller_archs = "trust" has left the code as the caller
-	// named it. Lacks are then the targets that none of it is meant for.
-	Trusted bool
-	Lacks   []gencode.Target
 }
 
 // A decider turns a command line into runs. It runs nothing.
 type decider struct {
 	Job
-	tree        func() (buildtree.Tree, bool)
+	tree        func() buildtree.Tree
 	scratchPath func(name string) (string, error)
 	explain     func(message string)
 }
@@ -112,12 +108,13 @@ func (d decider) split(line cmdline.Line) ([]run, error) {
 		scopes[i] = d.Fleet.ForSource(filepath.Clean(line.Resolve(source)))
 	}
 	rulesDiffer := slices.ContainsFunc(scopes, func(scope fleet.Scope) bool { return scope.Rule != scopes[0].Rule })
-	if links {
-		rulesDiffer = rulesDiffer || scopes[0].Rule != nil && slices.ContainsFunc(line.Values(cmdline.Input), check.IsInput)
+	if links && scopes[0].Rule != nil && slices.ContainsFunc(line.Values(cmdline.Input), check.IsInput) {
+		// The objects and libraries beside the sources are not under their rule.
+		rulesDiffer = true
 	}
-	keepsOwnLTO := d.leavesArchsAlone(line, scopes[0])
+	plansLTO := line.Has(cmdline.LTO) && !d.leavesArchsAlone(line, scopes[0])
 	switch {
-	case links && (rulesDiffer || line.Has(cmdline.LTO) && !keepsOwnLTO):
+	case links && (rulesDiffer || plansLTO):
 		return d.splitLink(line, sources, scopes, rulesDiffer)
 	case rulesDiffer && !line.Has(cmdline.OutputFile):
 		return splitCompile(line, sources, scopes), nil
@@ -127,13 +124,10 @@ func (d decider) split(line cmdline.Line) ([]run, error) {
 }
 
 func splitCompile(line cmdline.Line, sources []string, scopes []fleet.Scope) []run {
-	runs := make([]run, len(sources))
+	runs, hostSources := make([]run, len(sources)), lists.Without(line.Values(cmdline.Input), sources)
 	for i, source := range sources {
-		// Host sources go with the first.
-		runs[i] = run{scope: scopes[i], line: line.WithoutFunc(func(argument cmdline.Argument) bool {
-			isOtherInput := argument.Option == cmdline.Input && argument.Value != source
-			return isOtherInput && (i > 0 || slices.Contains(sources, argument.Value))
-		})}
+		runs[i] = run{scope: scopes[i], line: line.WithOnlyInputs(append(hostSources, source)...)}
+		hostSources = nil // They go with the first.
 	}
 	return runs
 }
@@ -148,13 +142,11 @@ func (d decider) splitLink(line cmdline.Line, sources []string, scopes []fleet.S
 		link.line = link.line.Without(cmdline.Language)
 	}
 	for i, source := range sources {
-		object, err := d.scratchPath(strings.TrimSuffix(filepath.Base(source), filepath.Ext(source)) + ".o")
+		object, err := d.scratchPath(fsutil.Stem(source) + ".o")
 		if err != nil {
 			return nil, err
 		}
-		compile := line.WithoutPhase().WithoutFunc(func(argument cmdline.Argument) bool {
-			return argument.Option == cmdline.OutputFile || argument.Option == cmdline.Input && argument.Value != source
-		}).With("-c", "-o", object)
+		compile := line.WithoutPhase().WithOnlyInputs(source).Without(cmdline.OutputFile).With("-c", "-o", object)
 		if file, target := line.DependencyRule(source); file != "" {
 			compile = compile.Without(cmdline.DepFile, cmdline.DepTarget).With("-MF", file, "-MT", target)
 		}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/gogpu/gogpu/gencode"
 	"github.com/gogpu/gogpu/internal/cmdline"
+	"github.com/gogpu/gogpu/internal/lists"
 	"github.com/gogpu/gogpu/internal/problem"
 )
 
@@ -28,8 +29,8 @@ func (d decider) chooseSingleArch(r run) (run, error) {
 	if r.line.Phase() <= cmdline.PTX {
 		kind = gencode.PTX
 	}
-	promised := slices.DeleteFunc(slices.Clone(plan.Served), func(service gencode.Service) bool { return service.Target.Local })
-	// The builder's GPU is served if that takes nothing away.
+	promised := lists.Filter(plan.Served, func(service gencode.Service) bool { return !service.Target.Local })
+	// This machine's GPUs are served too, if one image suits them and the declared targets.
 	for _, services := range [][]gencode.Service{plan.Served, promised} {
 		pair, found := d.commonPair(kind, services)
 		if !found {

@@ -2,7 +2,6 @@ package nvcc
 
 import (
 	"context"
-	"errors"
 	"io"
 	"io/fs"
 	"os"
@@ -45,14 +44,7 @@ func copyToStream(ctx context.Context, path, output string, line cmdline.Line, s
 	}
 	// A pipe may wait for its reader for ever.
 	written := make(chan error, 1)
-	go func() {
-		stream, err := os.OpenFile(line.Resolve(output), os.O_WRONLY|os.O_TRUNC, 0)
-		if err == nil {
-			_, err = stream.Write(verified)
-			err = errors.Join(err, stream.Close())
-		}
-		written <- err
-	}()
+	go func() { written <- os.WriteFile(line.Resolve(output), verified, 0o666) }()
 	select {
 	case err := <-written:
 		return err

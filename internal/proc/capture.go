@@ -2,25 +2,17 @@ package proc
 
 import (
 	"bytes"
-	"fmt"
+	"context"
 	"io"
 	"os"
 	"os/exec"
-	"slices"
 	"syscall"
 	"time"
 
 	"github.com/gogpu/gogpu/internal/proc/guard"
 )
 
-// A Process is a running command whose output is held back.
-type Process struct {
-	cmd            *exec.Cmd
-	tee            *stderrTee
-	stdout, stderr bytes.Buffer
-}
-
-// A Result is how a [Process] ended, and what it printed.
+// A Result is how a captured program ended, and what it printed.
 type Result struct {
 	// Err is an [Exit] if the program did not succeed.
 	Err error
@@ -33,62 +25,58 @@ type Result struct {
 	Peak int64
 }
 
-// Start starts one of several commands that run at once under a guard. It writes
+// Capture runs one of several commands that run at once under a guard. It writes
 // nothing to the command's streams, but the program sees a terminal if Stderr is one.
-func (c Command) Start(g *guard.Guard) (*Process, error) {
-	c.Env = append(slices.Clip(c.Env), g.Env())
-	return c.start(nil)
+// If ctx ends, the program and its descendants are killed, and the error is ctx's cause.
+func (c Command) Capture(ctx context.Context, g *guard.Guard) Result {
+	return c.under(g).capture(ctx, nil, killTree)
 }
 
-// StartApart is [Command.Start] for a program that has to tidy up even if this process
-// is killed. No guard ends it, and neither does a signal to this process's group.
-func (c Command) StartApart() (*Process, error) { return c.start(ownGroup()) }
-
-func (c Command) start(attributes *syscall.SysProcAttr) (*Process, error) {
-	p := &Process{cmd: exec.Command(c.Path, c.Args...)}
-	p.cmd.Dir, p.cmd.Stdin, p.cmd.WaitDelay, p.cmd.SysProcAttr = c.Dir, c.Stdin, killDelay, attributes
-	p.cmd.Env = slices.Concat(p.cmd.Environ(), c.Env)
-	var err error
-	if p.tee, err = newStderrTee(p.cmd, c.Stdout, c.Stderr, &p.stderr); err != nil {
-		return nil, err
-	}
-	if !sameStream(c.Stdout, c.Stderr) {
-		p.cmd.Stdout = &p.stdout
-	}
-	if err := p.cmd.Start(); err != nil {
-		p.tee.finish()
-		return nil, fmt.Errorf("cannot run %s: %w", c.Path, err)
-	}
-	if c.Started != nil {
-		c.Started(p.cmd.Process.Pid)
-	}
-	return p, nil
+// CaptureApart is [Command.Capture] for a program that has to tidy up even if this process
+// is killed. No guard ends it, and neither does a signal to this process's group. If ctx
+// ends, the program is asked to end, and is killed only if that takes too long.
+func (c Command) CaptureApart(ctx context.Context) Result {
+	return c.capture(ctx, ownGroup(), func(process *os.Process) {
+		_ = process.Signal(syscall.SIGTERM)
+		time.AfterFunc(5*killDelay, func() { killTree(process) })
+	})
 }
 
-// Wait waits for the program to end.
-func (p *Process) Wait() Result {
-	err := p.cmd.Wait()
-	p.tee.finish()
-	p.tee.busy.Lock()
-	defer p.tee.busy.Unlock()
-	result := Result{Stdout: p.stdout.Bytes(), Stderr: p.stderr.Bytes()}
-	state := p.cmd.ProcessState
+func (c Command) capture(ctx context.Context, attributes *syscall.SysProcAttr, interrupt func(*os.Process)) Result {
+	cmd, stdout, stderr := exec.Command(c.Path, c.Args...), Hold(c.Stdout), Hold(c.Stderr)
+	cmd.SysProcAttr, c.Stdout, c.Stderr = attributes, stdout, stderr
+	tee, err := c.start(cmd)
+	if err != nil {
+		return Result{Err: err}
+	}
+	stop := context.AfterFunc(ctx, func() { interrupt(cmd.Process) })
+	err = cmd.Wait()
+	tee.finish()
+	wasInterrupted, state := !stop(), cmd.ProcessState
 	if state == nil {
-		result.Err = err
-		return result
+		return Result{Err: err}
 	}
-	result.CPU, result.Peak = state.UserTime()+state.SystemTime(), peakOf(state)
-	if !state.Success() {
+	tee.busy.Lock()
+	defer tee.busy.Unlock()
+	result := Result{
+		Stdout: stdout.messages.Bytes(), Stderr: stderr.messages.Bytes(),
+		CPU: state.UserTime() + state.SystemTime(), Peak: peakOf(state),
+	}
+	switch {
+	case state.Success():
+	case wasInterrupted:
+		result.Err = context.Cause(ctx)
+	default:
 		result.Err = ExitOf(state)
 	}
 	return result
 }
 
-// Kill ends the program and its descendants.
-func (p *Process) Kill() {
-	descendants := tree(p.cmd.Process.Pid)[1:]
+// killTree ends a process and its descendants.
+func killTree(root *os.Process) {
+	descendants := tree(root.Pid)[1:]
 	// If it has been waited for, the id may be another program's by now.
-	if p.cmd.Process.Kill() != nil {
+	if root.Kill() != nil {
 		return
 	}
 	for _, pid := range descendants {
@@ -97,12 +85,6 @@ func (p *Process) Kill() {
 			_ = process.Release()
 		}
 	}
-}
-
-// Terminate asks the program to end, and kills it if it takes too long.
-func (p *Process) Terminate() {
-	_ = p.cmd.Process.Signal(syscall.SIGTERM)
-	time.AfterFunc(5*killDelay, p.Kill)
 }
 
 // Replay prints what the program printed.

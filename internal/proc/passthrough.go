@@ -7,7 +7,6 @@ import (
 	"os/exec"
 	"os/signal"
 	"runtime"
-	"syscall"
 )
 
 // Attached returns a command that has this process's streams.
@@ -17,20 +16,6 @@ func Attached(program string, args ...string) *exec.Cmd {
 	return cmd
 }
 
-// catchSignals collects the signals that would end this process, until the result is called.
-func catchSignals() (signals chan os.Signal, stop func()) {
-	signals = make(chan os.Signal, 4)
-	for _, each := range []os.Signal{syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM} {
-		if !signal.Ignored(each) {
-			signal.Notify(signals, each)
-		}
-	}
-	return signals, func() {
-		signal.Stop(signals)
-		close(signals)
-	}
-}
-
 // PassThrough runs a command, hands it this process's signals, and ends as it
 // does. The command decides what a signal means: `go run` outlives Ctrl-C.
 func PassThrough(ctx context.Context, cmd *exec.Cmd) error {
@@ -38,8 +23,9 @@ func PassThrough(ctx context.Context, cmd *exec.Cmd) error {
 		return err
 	}
 	// A signal that came just after the start would otherwise end this process, and leave the command running.
-	signals, stop := catchSignals()
-	defer stop()
+	signals := catchSignals()
+	defer close(signals)
+	defer signal.Stop(signals)
 	// The kernel takes the end of the thread that started the command for the end of its parent.
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()

@@ -1,13 +1,14 @@
 package proc
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"os/exec"
 	"slices"
+	"strings"
 	"syscall"
 	"time"
 
@@ -26,9 +27,6 @@ type Command struct {
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
 
-	// Messages takes what would go to Stderr, unless it is nil.
-	Messages io.Writer
-
 	// Started is told the id of the process, unless it is nil.
 	Started func(pid int)
 }
@@ -38,6 +36,16 @@ func (c Command) String() string {
 	return shellquote.Join(slices.Concat(c.Env, []string{c.Path}, c.Args)...)
 }
 
+// Getenv returns a variable as the program will see it.
+func (c Command) Getenv(name string) string {
+	for _, entry := range slices.Backward(c.Env) {
+		if value, found := strings.CutPrefix(entry, name+"="); found {
+			return value
+		}
+	}
+	return os.Getenv(name)
+}
+
 // killDelay is how long a program may take to obey a signal.
 const killDelay = 2 * time.Second
 
@@ -45,8 +53,6 @@ const killDelay = 2 * time.Second
 // ctx ends with an Exit that has a signal, the program gets that signal.
 func (c Command) Run(ctx context.Context, g *guard.Guard) error {
 	cmd := exec.CommandContext(ctx, c.Path, c.Args...)
-	cmd.Dir, cmd.Stdin, cmd.WaitDelay = c.Dir, c.Stdin, killDelay
-	cmd.Env = slices.Concat(cmd.Environ(), c.Env, []string{g.Env()})
 	cmd.Cancel = func() error {
 		signal := syscall.SIGTERM
 		if exit, ok := errors.AsType[Exit](context.Cause(ctx)); ok && exit.Signal != 0 {
@@ -57,16 +63,9 @@ func (c Command) Run(ctx context.Context, g *guard.Guard) error {
 		g.Halt()
 		return err
 	}
-	tee, err := newStderrTee(cmd, c.Stdout, c.Stderr, cmp.Or(c.Messages, c.Stderr))
+	tee, err := c.under(g).start(cmd)
 	if err != nil {
 		return err
-	}
-	if err = cmd.Start(); err != nil {
-		tee.finish()
-		return fmt.Errorf("cannot run %s: %w", c.Path, err)
-	}
-	if c.Started != nil {
-		c.Started(cmd.Process.Pid)
 	}
 	err = cmd.Wait()
 	exit := ExitOf(cmd.ProcessState)
@@ -85,4 +84,28 @@ func (c Command) Run(ctx context.Context, g *guard.Guard) error {
 	default:
 		return err
 	}
+}
+
+// under returns the command with the mark by which a guard finds its processes.
+func (c Command) under(g *guard.Guard) Command {
+	c.Env = append(slices.Clip(c.Env), g.Env())
+	return c
+}
+
+// start starts cmd with the command's folder, environment and streams.
+func (c Command) start(cmd *exec.Cmd) (*stderrTee, error) {
+	cmd.Dir, cmd.Stdin, cmd.WaitDelay = c.Dir, c.Stdin, killDelay
+	cmd.Env = slices.Concat(cmd.Environ(), c.Env)
+	tee, err := newStderrTee(cmd, c.Stdout, c.Stderr)
+	if err != nil {
+		return nil, err
+	}
+	if err := cmd.Start(); err != nil {
+		tee.finish()
+		return nil, fmt.Errorf("cannot run %s: %w", c.Path, err)
+	}
+	if c.Started != nil {
+		c.Started(cmd.Process.Pid)
+	}
+	return tee, nil
 }

@@ -7,19 +7,25 @@ import (
 	"syscall"
 )
 
-// Interruptibly runs work with a context that a signal ends, with a [Exit] as its cause.
+// catchSignals collects the signals that would end this process, and further ones.
+func catchSignals(further ...os.Signal) chan os.Signal {
+	signals := make(chan os.Signal, 4)
+	for _, each := range append([]os.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT}, further...) {
+		// What nohup has made this process ignore, its children must go on ignoring too.
+		if !signal.Ignored(each) {
+			signal.Notify(signals, each)
+		}
+	}
+	return signals
+}
+
+// Interruptibly runs work with a context that a signal ends, with an [Exit] as its cause.
 func Interruptibly(ctx context.Context, work func(context.Context) error) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	caught := make(chan struct{})
 	go func() {
-		signals := make(chan os.Signal, 1)
-		for _, fatal := range []syscall.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT, syscall.SIGPIPE} {
-			// Under nohup, nvcc must go on ignoring it too.
-			if !signal.Ignored(fatal) {
-				signal.Notify(signals, fatal)
-			}
-		}
+		signals := catchSignals(syscall.SIGPIPE)
 		close(caught)
 		for received := range signals {
 			// A closed pipe is only caught, so that it cannot cut the cleaning up short.

@@ -32,8 +32,8 @@ type stderrTee struct {
 	head, tail []byte
 }
 
-// newStderrTee connects cmd as if to stdout and stderr, and passes the latter on to messages.
-func newStderrTee(cmd *exec.Cmd, stdout, stderr, messages io.Writer) (*stderrTee, error) {
+// newStderrTee connects cmd to stdout, and through the tee to stderr.
+func newStderrTee(cmd *exec.Cmd, stdout, stderr io.Writer) (*stderrTee, error) {
 	outlet, inlet, err := openChannel(stderr)
 	if err != nil {
 		return nil, fmt.Errorf("cannot connect to the compiler's output: %w", err)
@@ -44,7 +44,7 @@ func newStderrTee(cmd *exec.Cmd, stdout, stderr, messages io.Writer) (*stderrTee
 		cmd.Stdout = inlet
 	}
 	t := &stderrTee{inlet: inlet, outlet: outlet, done: make(chan struct{})}
-	go t.pump(messages)
+	go t.pump(stderr)
 	return t, nil
 }
 

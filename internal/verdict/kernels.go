@@ -83,7 +83,7 @@ func DescribeEach(faults []KernelFault, all bool) []string {
 	shown := faults
 	if !all && len(faults) > shownFaults {
 		// The instances of one template are much alike, so one stands for them.
-		shown = slices.CompactFunc(slices.Clone(faults), func(a, b KernelFault) bool { return bareName(a.Name) == bareName(b.Name) })
+		shown = slices.CompactFunc(slices.Clone(faults), func(a, b KernelFault) bool { return kernels.BareName(a.Name) == kernels.BareName(b.Name) })
 		shown = shown[:min(len(shown), shownFaults)]
 	}
 	var clauses []string

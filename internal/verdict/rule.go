@@ -49,7 +49,7 @@ func (r *Result) RulesFor(faults []KernelFault, all bool) []Rule {
 	// One pattern serves all the instances of a template, unless they work on different targets.
 	byPattern, mixed := map[string][]string{}, map[string]bool{}
 	for _, fault := range faults {
-		targets, pattern := r.targetsServed(fault, broken), bareName(fault.Name)
+		targets, pattern := r.targetsServed(fault, broken), kernels.BareName(fault.Name)
 		if known, found := byPattern[pattern]; found && !slices.Equal(known, targets) {
 			mixed[pattern] = true
 		}
@@ -58,7 +58,7 @@ func (r *Result) RulesFor(faults []KernelFault, all bool) []Rule {
 	var rules []Rule
 	added := map[string]bool{"": true}
 	for _, fault := range faults {
-		targets, pattern := r.targetsServed(fault, broken), bareName(fault.Name)
+		targets, pattern := r.targetsServed(fault, broken), kernels.BareName(fault.Name)
 		if mixed[pattern] {
 			pattern = fault.Name
 		}
@@ -105,9 +105,4 @@ func (r *Result) targetsServed(fault KernelFault, broken []map[string]bool) []st
 		}
 	}
 	return names
-}
-
-func bareName(kernel string) string {
-	spellings := kernels.Spellings(kernel)
-	return spellings[len(spellings)-1]
 }

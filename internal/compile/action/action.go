@@ -106,8 +106,8 @@ type Job struct {
 	Cores int
 
 	// The streams are those of [proc.Command]. A held program only sees what kind they are.
-	Stdin                    io.Reader
-	Stdout, Stderr, Messages io.Writer
+	Stdin          io.Reader
+	Stdout, Stderr io.Writer
 
 	// Placed is told where the program is about to run, unless it is nil. It may be told again.
 	Placed func(Place)
@@ -148,7 +148,7 @@ func (j Job) place(place Place) {
 func (j Job) command() proc.Command {
 	command := proc.Command{Path: j.Args[0], Args: j.Args[1:], Env: j.Env, Dir: j.Dir, Stdout: j.Stdout, Stderr: j.Stderr}
 	if j.Mode == Attached {
-		command.Stdin, command.Messages = j.Stdin, j.Messages
+		command.Stdin = j.Stdin
 		return command
 	}
 	if j.Dir == "" {
@@ -161,9 +161,5 @@ func (j Job) command() proc.Command {
 
 // RunAtOnce runs a held job that takes too little time and memory to need an executor.
 func (j Job) RunAtOnce(g *guard.Guard) proc.Result {
-	process, err := j.command().Start(g)
-	if err != nil {
-		return proc.Result{Err: err}
-	}
-	return process.Wait()
+	return j.command().Capture(context.Background(), g)
 }

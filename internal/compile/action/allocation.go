@@ -30,11 +30,11 @@ func FindAllocation(getenv func(string) string) (Allocation, bool) {
 	return a, a.ID != "" && a.Cores > 0
 }
 
-// stepOptions asks srun for one core, and for no more of anything else than the program
-// needs. By default a job step takes all of its node's memory and GPUs, and so runs alone.
-func (a Allocation) stepOptions(expectedMemory int64) []string {
+// srunOptions asks srun for one core, and for no more of anything else than the program
+// needs. By default srun takes all of a node's memory and GPUs, and so runs alone there.
+func (a Allocation) srunOptions(expectedMemory int64) []string {
 	options := []string{"--nodes=1", "--ntasks=1", "--ntasks-per-node=1", "--exact", "--gres=none", "--mpi=none"}
-	// Slurm kills a step that exceeds its share, so the share is generous.
+	// Slurm kills a program that exceeds its share, so the share is generous.
 	wanted, coresPerNode := (expectedMemory+expectedMemory/2)>>20, int64(a.Cores/a.Nodes)
 	cores := int64(1)
 	switch {

@@ -19,7 +19,7 @@ func TestStepAsksForItsShareOfTheAllocation(t *testing.T) {
 	} {
 		env := map[string]string{"SLURM_JOB_ID": "7", "SLURM_JOB_CPUS_PER_NODE": "72(x2),36", test.variable: test.value}
 		allocation, found := FindAllocation(func(name string) string { return env[name] })
-		got := strings.Join(allocation.stepOptions(test.expected), " ")
+		got := strings.Join(allocation.srunOptions(test.expected), " ")
 		if !found || allocation.Nodes != 3 || allocation.Cores != 180 || !strings.HasSuffix(got, test.want) {
 			t.Errorf("%v: got %+v and %s", test, allocation, got)
 		}

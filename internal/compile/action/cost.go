@@ -95,7 +95,7 @@ func (j Job) learn(result Result) {
 		return
 	}
 	costs().Save(j.ownCostKey(), seen)
-	// One large source among small ones is forgotten by and by.
+	// The folder's estimate shrinks by an eighth each time, so that one large source does not set it for ever.
 	neighbours, _ := costs().Load(j.neighboursCostKey())
 	costs().Save(j.neighboursCostKey(), cost{Memory: max(seen.Memory, neighbours.Memory-neighbours.Memory/8)})
 }

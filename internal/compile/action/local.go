@@ -47,7 +47,7 @@ func (l Local) await(ctx context.Context, job Job, atLeast int64) (*slots.Claim,
 	standing := map[Mode]slots.Standing{Held: slots.Ordinary, Early: slots.Speculative, Attached: slots.Pinned}[job.Mode]
 	for began := time.Now(); ; {
 		// The steps that end meanwhile improve the estimate.
-		if claim, ok := l.Lease.TryClaim(slots.Need{Memory: max(job.ExpectedMemory(), atLeast), Standing: standing}); ok {
+		if claim, ok := l.Lease.TryClaim(max(job.ExpectedMemory(), atLeast), standing); ok {
 			return claim, nil
 		}
 		if job.Mode == Early {
@@ -74,14 +74,8 @@ func runClaimed(ctx context.Context, job Job, claim *slots.Claim, g *guard.Guard
 	}
 	if job.Mode == Attached {
 		result.Err = command.Run(ctx, g)
-	} else if process, err := command.Start(g); err != nil {
-		result.Err = err
 	} else {
-		stop := context.AfterFunc(attempt, process.Kill)
-		result.Result = process.Wait()
-		if !stop() && result.Err != nil {
-			result.Err = context.Cause(attempt)
-		}
+		result.Result = command.Capture(attempt, g)
 	}
 	if end(nil); seen != nil {
 		result.Peak = max(result.Peak, <-seen)

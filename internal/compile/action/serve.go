@@ -48,7 +48,8 @@ func Serve(ctx context.Context, parcel string) error {
 	}
 	job := Job{Action: wanted.Action, Workspace: Workspace(parcel), Stdout: new(strings.Builder), Stderr: new(strings.Builder)}
 	key, _ := job.key()
-	if err != nil || key != wanted.Key || job.Dir != "" && !fsutil.Exists(job.Dir) {
+	lacksFolder := job.Dir != "" && !fsutil.Exists(job.Dir)
+	if err != nil || key != wanted.Key || lacksFolder {
 		fmt.Println(os.Getenv("SLURMD_NODENAME"))
 		return proc.Exit{Status: statusUnfit}
 	}

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/gogpu/gogpu/internal/cache"
+	"github.com/gogpu/gogpu/internal/fsutil"
 	"github.com/gogpu/gogpu/internal/proc"
 	"github.com/gogpu/gogpu/internal/proc/slots"
 )
@@ -55,7 +56,10 @@ func (s Slurm) setbackKey(job Job) string {
 	return cache.Key(s.Allocation.ID, s.Shared, cache.Identity(job.Args[0]), job.Dir)
 }
 
-var errResting = errors.New("srun has just failed")
+var (
+	errResting    = errors.New("srun has just failed")
+	errStepFailed = errors.New("the step ran on a node, and failed")
+)
 
 // Run implements [Executor].
 func (s Slurm) Run(ctx context.Context, job Job) Result {
@@ -64,14 +68,13 @@ func (s Slurm) Run(ctx context.Context, job Job) Result {
 		return s.Next.Run(ctx, job)
 	}
 	result, err := s.send(ctx, job)
-	_, failsThere := errors.AsType[stepFailed](err)
 	switch {
 	case ctx.Err() != nil:
 		return failed(context.Cause(ctx))
 	case err == nil:
 		job.learn(result)
 		return result
-	case !failsThere && !errors.Is(err, errResting) && !errors.Is(err, errUnsealed):
+	case !errors.Is(err, errStepFailed) && !errors.Is(err, errResting) && !errors.Is(err, errUnsealed):
 		s.Warn("a step runs on this machine instead of a Slurm node: " + err.Error())
 	}
 	return s.Next.Run(ctx, job)
@@ -98,7 +101,7 @@ func (s Slurm) send(ctx context.Context, job Job) (Result, error) {
 		return Result{}, err
 	}
 	if err := s.srun(ctx, job, parcel, known.Unfit); err != nil {
-		if ctx.Err() == nil {
+		if ctx.Err() == nil && !errors.Is(err, errStepFailed) {
 			s.remember(job, err)
 		}
 		return Result{}, err
@@ -131,9 +134,6 @@ func (s Slurm) awaitCore(ctx context.Context, job Job) (known setback, release f
 
 func (s Slurm) remember(job Job, fault error) {
 	known, _ := setbacks().Load(s.setbackKey(job))
-	if _, failsThere := errors.AsType[stepFailed](fault); failsThere {
-		return
-	}
 	if unfit, ok := errors.AsType[unfitNode](fault); !ok {
 		known.RestUntil = time.Now().Add(10 * time.Second)
 	} else if !slices.Contains(known.Unfit, unfit.name) {
@@ -144,11 +144,7 @@ func (s Slurm) remember(job Job, fault error) {
 
 func pack(parcel string, job Job, key string) error {
 	for _, input := range job.Inputs {
-		content, err := os.ReadFile(job.Workspace.Path(input))
-		if err == nil {
-			err = os.WriteFile(Workspace(parcel).Path(input), content, 0o600)
-		}
-		if err != nil {
+		if err := fsutil.Copy(job.Workspace.Path(input), Workspace(parcel).Path(input)); err != nil {
 			return err
 		}
 	}
@@ -158,11 +154,6 @@ func pack(parcel string, job Job, key string) error {
 	}
 	return os.WriteFile(filepath.Join(parcel, orderFile), text, 0o600)
 }
-
-// A stepFailed error tells that the program ran on a node, and did not succeed.
-type stepFailed struct{}
-
-func (stepFailed) Error() string { return "the step failed" }
 
 // An unfitNode is one on which the job has another key.
 type unfitNode struct{ name string }
@@ -180,25 +171,20 @@ func (s Slurm) srun(ctx context.Context, job Job, parcel string, unfit []string)
 	}
 	defer lifeline.Close()
 	defer held.Close()
-	args := append(s.Allocation.stepOptions(job.ExpectedMemory()), "--job-name=gogpu", "--chdir=/", "--export=ALL",
+	args := append(s.Allocation.srunOptions(job.ExpectedMemory()), "--job-name=gogpu", "--chdir=/", "--export=ALL",
 		// A lost node leaves fewer cores than were counted, so the wait for one is bounded.
 		"--immediate=30", "--disable-status", "--quiet")
 	if len(unfit) > 0 {
 		args = append(args, "--exclude="+strings.Join(unfit, ","))
 	}
 	srun := proc.Command{Path: "srun", Args: append(args, s.Gogpu, ServeCommand, parcel), Stdin: lifeline, Stdout: io.Discard, Stderr: new(strings.Builder)}
-	process, err := srun.StartApart()
-	if err != nil {
-		return err
-	}
 	// srun ends its job step on SIGTERM.
-	defer context.AfterFunc(ctx, process.Terminate)()
-	ended := process.Wait()
-	switch exit, _ := errors.AsType[proc.Exit](ended.Err); {
-	case ended.Err == nil:
-		return nil
+	ended := srun.CaptureApart(ctx)
+	switch exit, hasFailed := errors.AsType[proc.Exit](ended.Err); {
+	case !hasFailed:
+		return ended.Err
 	case exit.Status == statusStepFailed:
-		return stepFailed{}
+		return errStepFailed
 	case exit.Status == statusUnfit:
 		return unfitNode{strings.TrimSpace(string(ended.Stdout))}
 	default:

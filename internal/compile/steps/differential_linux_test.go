@@ -242,7 +242,7 @@ func TestFailureNamesItsArchitecture(t *testing.T) {
 		args := strings.Fields(fmt.Sprintf("-c fails.cu -isystem system -MD -DFAULT=%d %s", fault, turingAndAmpere))
 		left, err := compile(t, filepath.Join(t.TempDir(), "project"), "13.0", args, &machine{idle: 1})
 		failure, _ := errors.AsType[Failure](err)
-		if got := fmt.Sprint(failure.Failed, failure.Passed); got != want || failure.Status == 0 || left["fails.o"] != earlierOutput {
+		if got := fmt.Sprint(failure.Failed, failure.Compiled); got != want || failure.Status == 0 || left["fails.o"] != earlierOutput {
 			t.Errorf("fault %d: %v; failed and passed are %s, want %s\n%s", fault, err, got, want, left["stderr"])
 		}
 	}

@@ -65,15 +65,17 @@ func (r *run) earlyHost() earlyStart {
 	return &pendingFatbin{run: r}
 }
 
-func (p *pendingFatbin) needs() []*step { return []*step{p.listed.first(cudafe), p.listed.hostsCicc} }
+func (p *pendingFatbin) needs() []*step {
+	return []*step{p.listed.first(action.Cudafe), p.listed.hostsCicc}
+}
 
 // pays only if device code is really being compiled. Otherwise the object is likely to be in the cache too.
 func (p *pendingFatbin) pays() bool {
-	return slices.ContainsFunc(p.tasks, func(t *task) bool { return (t.kind == cicc || t.kind == ptxas) && t.runsAt() == action.Here })
+	return slices.ContainsFunc(p.tasks, func(t *task) bool { return t.isOfOneArch() && t.runsAt() == action.Here })
 }
 
 func (p *pendingFatbin) embedded() string {
-	return p.listed.first(fatbinary).value("--embedded-fatbin")
+	return p.listed.first(action.Fatbinary).value("--embedded-fatbin")
 }
 
 // splitEmbedded separates the lines of data in fatbinary's file from their
@@ -99,10 +101,10 @@ func (p *pendingFatbin) splitEmbedded(path string) (frame string, data []byte, o
 
 func (p *pendingFatbin) begin(job *action.Job) bool {
 	const empty = earlyFolder + ".c"
-	framer := p.jobOf(p.listed.first(fatbinary))
+	framer := p.jobOf(p.listed.first(action.Fatbinary))
 	framer.Args = slices.DeleteFunc(slices.Clone(framer.Args), func(word string) bool { return strings.Contains(word, prefix) })
 	framer.Args = append(framer.Args, "--embedded-fatbin="+empty)
-	if p.listed.first(fatbinary).args == nil || framer.RunAtOnce(p.Guard).Err != nil {
+	if p.listed.first(action.Fatbinary).args == nil || framer.RunAtOnce(p.Guard).Err != nil {
 		return false
 	}
 	var ok bool

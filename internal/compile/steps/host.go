@@ -24,11 +24,11 @@ const (
 // canDraft reports whether the last step is such a host compile.
 func (r *run) canDraft() bool {
 	host := r.listed.last()
-	if host.kind != hostCompile || host.args == nil || !hasOnlyHostOptions(host.args) {
+	if host.tool != action.HostCompiler || host.args == nil || !hasOnlyHostOptions(host.args) {
 		return false
 	}
 	// With these, GCC writes a dependency file that names the output.
-	if r.tools.getenv("DEPENDENCIES_OUTPUT") != "" || r.tools.getenv("SUNPRO_DEPENDENCIES") != "" {
+	if r.NVCC.Getenv("DEPENDENCIES_OUTPUT") != "" || r.NVCC.Getenv("SUNPRO_DEPENDENCIES") != "" {
 		return false
 	}
 	info, err := os.Lstat(r.Line.Resolve(host.value("-o")))
@@ -71,7 +71,7 @@ func (r *run) hostSeal(job action.Job) *action.Seal {
 }
 
 // hostSource is the file that cudafe++ writes for the host compiler.
-func (r *run) hostSource() string { return r.listed.first(cudafe).value("--gen_c_file_name") }
+func (r *run) hostSource() string { return r.listed.first(action.Cudafe).value("--gen_c_file_name") }
 
 // mayIncludeInAssembly looks for the assembler's directives that read a file, in either case.
 func mayIncludeInAssembly(source []byte) bool {

@@ -14,14 +14,14 @@ import (
 // jobOf returns the job that runs a step, without a seal.
 func (r *run) jobOf(s *step) action.Job {
 	job := action.Job{Workspace: r.workspace, Stdout: r.NVCC.Stdout, Stderr: r.NVCC.Stderr, Action: action.Action{
-		Tool: s.kind.tool(), Source: r.Line.Resolve(r.Line.Value(cmdline.Input)), Arch: s.value("-arch"),
+		Tool: s.tool, Source: r.Line.Resolve(r.Line.Value(cmdline.Input)), Arch: s.value("-arch"),
 		Args: s.args, Env: r.NVCC.Env, Dir: r.NVCC.Dir, Inputs: s.inputs, Outputs: s.outputs,
 	}}
 	switch {
 	case s.args == nil:
 		// A wrapper may hand the work to a daemon, which has none of this process's descriptors.
 		command := strings.ReplaceAll(s.command, prefix, r.workspace.Path(prefix))
-		if s.kind == hostCompile && wantsHostDebugInformation(s.words) {
+		if s.tool == action.HostCompiler && wantsHostDebugInformation(s.words) {
 			command += " " + shellquote.Join("-fdebug-prefix-map="+string(r.workspace)+"="+action.Folder)
 		}
 		job.Args = []string{"/bin/sh", "-c", command}
@@ -48,15 +48,15 @@ func (r *run) sealedJobOf(s *step) action.Job {
 	job := r.jobOf(s)
 	switch {
 	case s.args == nil:
-	case (s.kind == cudafe || s.kind == cicc) && hasOnly(s.args, frontEndOptions):
+	case s.isFrontEnd() && hasOnly(s.args, frontEndOptions):
 		job.Seal = &action.Seal{Reads: s.args[:1]}
 		if slices.Contains(s.args, "--gen_module_id_file") {
 			job.Seal.Facts = strings.Join(r.objectIdentity(), "\n")
 		}
-	case s.kind == ptxas:
+	case s.tool == action.PTXAS:
 		job.Splits = r.splits(s)
 		sealPTXAS(&job)
-	case s.kind == hostCompile && r.isDrafted && r.Cache != nil:
+	case s.tool == action.HostCompiler && r.isDrafted && r.Cache != nil:
 		job.Seal = r.hostSeal(job)
 	}
 	return job
@@ -76,7 +76,7 @@ func (r *run) objectIdentity() []string {
 
 // splits reports a ptxas with enough work to share among cores. The step's input must exist.
 func (r *run) splits(s *step) bool {
-	if s.kind != ptxas || s.args == nil || !r.CanSplit || !hasOnly(s.args, splittingOptions) {
+	if s.tool != action.PTXAS || s.args == nil || !r.CanSplit || !hasOnly(s.args, splittingOptions) {
 		return false
 	}
 	// A mebibyte of PTX takes a second or two.

@@ -51,11 +51,11 @@ func rename(steps []*step, temp string) {
 	}
 }
 
-// contents tells for each file of one architecture which that is, as ".compute_80" or ".compute_80.sm_86".
+// contents returns the architecture of each file that belongs to only one, as ".compute_80" or ".compute_80.sm_86".
 func contents(steps []*step, file *regexp.Regexp) map[string]string {
 	holds := map[string]string{}
 	for _, s := range steps {
-		if s.kind != cicc && s.kind != ptxas {
+		if !s.isOfOneArch() {
 			continue
 		}
 		var inherited string
@@ -65,7 +65,7 @@ func contents(steps []*step, file *regexp.Regexp) map[string]string {
 				inherited = cmp.Or(inherited, holds[name])
 				holds[name] = cmp.Or(holds[name], inherited+"."+s.value("-arch"))
 			}
-			if s.kind == cicc {
+			if s.tool == action.Cicc {
 				inherited = ""
 			}
 		}
@@ -79,13 +79,13 @@ func contents(steps []*step, file *regexp.Regexp) map[string]string {
 // given a name without the architecture, the step stays the same when a newer GPU
 // joins the fleet. The name must then be made a link to the real file.
 func (l *listing) detachHostStub() error {
-	split := l.first(cudafe)
+	split := l.first(action.Cudafe)
 	if split == nil {
 		return nil
 	}
 	stub := split.value("--stub_file_name")
 	for _, s := range l.steps {
-		if s.kind == cicc && s.value("--stub_file_name") == action.Folder+"/"+stub {
+		if s.tool == action.Cicc && s.value("--stub_file_name") == action.Folder+"/"+stub {
 			l.hostsCicc = s
 		}
 	}

@@ -3,6 +3,9 @@ package steps
 import (
 	"cmp"
 	"slices"
+
+	"github.com/gogpu/gogpu/internal/compile/action"
+	"github.com/gogpu/gogpu/internal/lists"
 )
 
 // startable returns the steps that could start now, most urgent first.
@@ -17,25 +20,26 @@ func (r *run) startable() []*task {
 		switch {
 		case t == next:
 			return 0
-		case t.kind < cicc:
+		case t.tool == action.Preprocessor, t.tool == dependencyFilter, t.tool == action.Cudafe:
 			return 1
 		case t.step == r.listed.hostsCicc:
 			return 2
-		case t.kind == cicc:
+		case t.tool == action.Cicc:
 			return 3
-		case t.kind == hostCompile:
+		case t.tool == action.HostCompiler:
 			return 4
 		default:
 			return 5
 		}
 	}
-	tasks := slices.DeleteFunc(slices.Clone(r.tasks), func(t *task) bool {
-		return t.state != waiting || !r.areDone(t.needs) && !r.canStartEarly(t)
-	})
+	tasks := lists.Filter(r.tasks, func(t *task) bool { return t.state == waiting && r.canStart(t) })
 	slices.SortStableFunc(tasks, func(a, b *task) int { return cmp.Compare(rank(a), rank(b)) })
 	return tasks
 }
 
-func (r *run) canStartEarly(t *task) bool {
+func (r *run) canStart(t *task) bool {
+	if r.areDone(t.needs) {
+		return true
+	}
 	return t.early != nil && r.areDone(t.early.needs()) && t.early.pays()
 }

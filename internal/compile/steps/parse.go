@@ -11,31 +11,14 @@ import (
 	"github.com/gogpu/gogpu/internal/compile/action"
 )
 
-// A kind is what a step does.
-type kind int
-
-const (
-	preprocess kind = iota
-	filterDependencies
-	cudafe
-	cicc
-	ptxas
-	fatbinary
-	hostCompile
-)
-
-func (k kind) tool() action.Tool {
-	return map[kind]action.Tool{
-		preprocess: action.Preprocessor, cudafe: action.Cudafe, cicc: action.Cicc,
-		ptxas: action.PTXAS, fatbinary: action.Fatbinary, hostCompile: action.HostCompiler,
-	}[k]
-}
+// dependencyFilter stands for the one step that is no program: see rules.go.
+const dependencyFilter action.Tool = "dependency filter"
 
 // A step is one command of a dry run.
 type step struct {
-	kind kind
+	tool action.Tool
 
-	// command is for /bin/sh, as nvcc would pass it. Of filterDependencies, it is the file to write.
+	// command is for /bin/sh, as nvcc would pass it. Of the dependency filter, it is the file to write.
 	command string
 	words   []string
 
@@ -49,13 +32,19 @@ type step struct {
 	inputs, outputs []string
 }
 
-// setCommand changes names in the command, which leaves it as well quoted as it was.
+// setCommand takes a command in which only names have changed, so that it still splits into words.
 func (s *step) setCommand(command string) {
 	s.command = command
-	if s.kind != filterDependencies {
+	if s.tool != dependencyFilter {
 		s.words, _ = shellquote.Split(command)
 	}
 }
+
+// isFrontEnd reports the two tools that parse CUDA C++.
+func (s *step) isFrontEnd() bool { return s.tool == action.Cudafe || s.tool == action.Cicc }
+
+// isOfOneArch reports the two tools that compile device code, and so run for each architecture.
+func (s *step) isOfOneArch() bool { return s.tool == action.Cicc || s.tool == action.PTXAS }
 
 // value returns the value of an option, whether it is attached with "=" or follows.
 func (s *step) value(option string) string {
@@ -86,8 +75,8 @@ type listing struct {
 	hostStub  string
 }
 
-func (l listing) first(wanted kind) *step {
-	if i := slices.IndexFunc(l.steps, func(s *step) bool { return s.kind == wanted }); i >= 0 {
+func (l listing) first(wanted action.Tool) *step {
+	if i := slices.IndexFunc(l.steps, func(s *step) bool { return s.tool == wanted }); i >= 0 {
 		return l.steps[i]
 	}
 	return nil
@@ -130,7 +119,7 @@ func parse(printed, temp string) (listing, error) {
 
 func parseStep(command string) (*step, error) {
 	if path, ok := strings.CutPrefix(command, "-- Filter Dependencies -- > "); ok {
-		return &step{kind: filterDependencies, command: path}, nil
+		return &step{tool: dependencyFilter, command: path}, nil
 	}
 	words, err := shellquote.Split(command)
 	if err != nil || len(words) == 0 {
@@ -138,9 +127,10 @@ func parseStep(command string) (*step, error) {
 	}
 	s := &step{command: command, words: words}
 	program := filepath.Base(words[0])
-	if known, ok := map[string]kind{"cudafe++": cudafe, "cicc": cicc, "ptxas": ptxas, "fatbinary": fatbinary}[program]; ok {
-		s.kind = known
-		if (known == cudafe || known == cicc) && (s.value("--gnu_version") == "" || slices.Contains(words, "--clang")) {
+	if tool := action.Tool(program); slices.Contains([]action.Tool{action.Cudafe, action.Cicc, action.PTXAS, action.Fatbinary}, tool) {
+		s.tool = tool
+		isForGCC := s.value("--gnu_version") != "" && !slices.Contains(words, "--clang")
+		if s.isFrontEnd() && !isForGCC {
 			return nil, unrecognised("the host compiler is not GCC")
 		}
 		return s, nil
@@ -155,9 +145,9 @@ func parseStep(command string) (*step, error) {
 	}
 	switch {
 	case slices.Contains(words, "-E") && !slices.Contains(words, "-c"):
-		s.kind = preprocess
+		s.tool = action.Preprocessor
 	case slices.Contains(words, "-c") && !slices.Contains(words, "-E"):
-		s.kind = hostCompile
+		s.tool = action.HostCompiler
 	default:
 		return nil, unrecognised("gogpu does not know what %s is run for", words[0])
 	}
@@ -176,9 +166,13 @@ func writesBesideOutput(word string) bool {
 // writes it, and every later one that names it reads it.
 func (l listing) connect() error {
 	tempFile := regexp.MustCompile(regexp.QuoteMeta(prefix) + `[^"]*`)
+	letters := map[action.Tool]string{
+		action.Preprocessor: "p", dependencyFilter: "d", action.Cudafe: "f", action.Cicc: "c",
+		action.PTXAS: "a", action.Fatbinary: "b", action.HostCompiler: "h",
+	}
 	writers, shape := map[string]*step{}, ""
 	for i, s := range l.steps {
-		shape += string("pdfcabh"[s.kind])
+		shape += letters[s.tool]
 		s.outputs = s.declaredOutputs()
 		for _, file := range tempFile.FindAllString(s.command, -1) {
 			if writer := writers[file]; writer == nil {
@@ -190,33 +184,33 @@ func (l listing) connect() error {
 				s.needs, s.inputs = append(s.needs, writer), append(s.inputs, file)
 			}
 		}
-		if s.kind == filterDependencies || s == l.last() {
+		if s.tool == dependencyFilter || s == l.last() {
 			// These write the user's files, which nvcc leaves alone if an earlier step fails.
 			s.needs = l.steps[:i]
 			continue
 		}
 		// Everything but a preprocessor works on an earlier step's file, and every step leaves one.
 		isTemporary := !slices.ContainsFunc(s.outputs, func(file string) bool { return !strings.HasPrefix(file, prefix) })
-		if (s.kind == preprocess) != (len(s.needs) == 0) || len(s.outputs) == 0 || !isTemporary {
+		if (s.tool == action.Preprocessor) != (len(s.needs) == 0) || len(s.outputs) == 0 || !isTemporary {
 			return unrecognised("gogpu cannot tell which files %s reads and writes", s.words[0])
 		}
 	}
-	// The letters follow the order of the kinds: an object's steps, or a fatbin's.
+	// The first alternative is the order of an object's steps, and the second that of a fatbin's.
 	if !regexp.MustCompile(`^p+d?(f[pca]+bh|[pca]+b)$`).MatchString(shape) {
 		return unrecognised("the steps come in an order that gogpu does not know")
 	}
-	if host := l.last(); host.kind == hostCompile {
-		host.inputs = append(host.inputs, l.hostStub, l.first(fatbinary).value("--embedded-fatbin"))
+	if host := l.last(); host.tool == action.HostCompiler {
+		host.inputs = append(host.inputs, l.hostStub, l.first(action.Fatbinary).value("--embedded-fatbin"))
 	}
 	return nil
 }
 
 // declaredOutputs returns the files that a step's options tell it to write, apart from those that nothing reads.
 func (s *step) declaredOutputs() (files []string) {
-	options := map[kind][]string{
-		preprocess: {"-o"}, cudafe: {"--gen_c_file_name"}, cicc: {"-o", "-olto", "--stub_file_name"},
-		ptxas: {"-o"}, fatbinary: {"--embedded-fatbin"},
-	}[s.kind]
+	options := map[action.Tool][]string{
+		action.Preprocessor: {"-o"}, action.Cudafe: {"--gen_c_file_name"}, action.Cicc: {"-o", "-olto", "--stub_file_name"},
+		action.PTXAS: {"-o"}, action.Fatbinary: {"--embedded-fatbin"},
+	}[s.tool]
 	if slices.Contains(s.words, "--gen_module_id_file") {
 		options = append(options, "--module_id_file_name")
 	}

@@ -5,28 +5,20 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 
+	"github.com/gogpu/gogpu/internal/compile/action"
 	"github.com/gogpu/gogpu/internal/fsutil"
+	"github.com/gogpu/gogpu/internal/proc"
 )
 
 // A toolbox finds the programs of a compile as its shell would.
 type toolbox struct {
-	dir string
-	env []string
+	// nvcc has the folder and the environment of that shell.
+	nvcc proc.Command
 
 	// known has an entry for each first word that has been looked up.
 	known map[string]string
-}
-
-func (b toolbox) getenv(name string) string {
-	for _, entry := range slices.Backward(b.env) {
-		if value, found := strings.CutPrefix(entry, name+"="); found {
-			return value
-		}
-	}
-	return os.Getenv(name)
 }
 
 // find returns the absolute path of a program, or "".
@@ -34,12 +26,12 @@ func (b toolbox) find(name string) string {
 	candidates := []string{name}
 	if !strings.Contains(name, "/") {
 		candidates = nil
-		for _, folder := range filepath.SplitList(b.getenv("PATH")) {
-			candidates = append(candidates, fsutil.JoinUncleaned(fsutil.JoinUncleaned(b.dir, folder), name))
+		for _, folder := range filepath.SplitList(b.nvcc.Getenv("PATH")) {
+			candidates = append(candidates, fsutil.JoinUncleaned(fsutil.JoinUncleaned(b.nvcc.Dir, folder), name))
 		}
 	}
 	for _, path := range candidates {
-		path = fsutil.JoinUncleaned(b.dir, path)
+		path = fsutil.JoinUncleaned(b.nvcc.Dir, path)
 		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && info.Mode()&0o111 != 0 {
 			return path
 		}
@@ -53,7 +45,7 @@ func (b toolbox) argsOf(s *step) []string {
 	const ciccOfProfile = "$CICC_PATH/cicc"
 	name, rest := s.words[0], s.command
 	if name == ciccOfProfile {
-		name, rest = b.getenv("CICC_PATH")+"/cicc", strings.Replace(rest, ciccOfProfile, "", 1)
+		name, rest = b.nvcc.Getenv("CICC_PATH")+"/cicc", strings.Replace(rest, ciccOfProfile, "", 1)
 	}
 	unquoted := regexp.MustCompile(`\\.|"(\\.|[^"\\])*"|'[^']*'`).ReplaceAllString(rest, "")
 	if strings.ContainsAny(rest, "$`") || strings.ContainsAny(unquoted, "*?[{;&|<>()~#!") {
@@ -61,7 +53,7 @@ func (b toolbox) argsOf(s *step) []string {
 	}
 	if _, found := b.known[name]; !found {
 		b.known[name] = ""
-		if path := b.find(name); isGenuine(path, s.kind) {
+		if path := b.find(name); isGenuine(path, s.tool) {
 			b.known[name] = path
 		}
 	}
@@ -72,9 +64,9 @@ func (b toolbox) argsOf(s *step) []string {
 }
 
 // isGenuine tells a step's own program from a script or a compile cache of that name.
-func isGenuine(path string, k kind) bool {
-	if k != preprocess && k != hostCompile {
-		return isProgramNamed(path, string(k.tool()))
+func isGenuine(path string, tool action.Tool) bool {
+	if tool != action.Preprocessor && tool != action.HostCompiler {
+		return isProgramNamed(path, string(tool))
 	}
 	// Only GCC's driver has this message.
 	content, _ := os.ReadFile(path)

@@ -69,7 +69,7 @@ func (a Assembly) Run(ctx context.Context, executor action.Executor, g *guard.Gu
 		Tool: action.PTXAS, Source: a.Name, Args: slices.Concat([]string{a.PTXAS}, a.Options, []string{input, "-o", output}),
 		Dir: "/", Inputs: []string{input}, Outputs: []string{output},
 	}}
-	if isGenuine(a.PTXAS, ptxas) {
+	if isGenuine(a.PTXAS, action.PTXAS) {
 		sealPTXAS(&job)
 	}
 	result := executor.Run(ctx, job)

@@ -3,13 +3,12 @@ package steps
 import (
 	"bufio"
 	"bytes"
-	"cmp"
 	"io"
 	"os"
-	"path/filepath"
 	"strings"
 
 	"github.com/gogpu/gogpu/internal/cmdline"
+	"github.com/gogpu/gogpu/internal/text"
 )
 
 // One step of a dry run is no command: nvcc writes the dependency file itself.
@@ -21,40 +20,33 @@ import (
 // The flag 3 marks a system header. This file does the same, for the names
 // whose escaping is known. Any other name leaves the compile to nvcc.
 
-// A ruleFormat is what the command line says about the dependency file.
-type ruleFormat struct {
-	target, source string
-	systemHeaders  bool // -MD, not -MMD
-	phonyRules     bool // -MP
+// checkRules returns an [Unrecognised] error if there is a dependency file whose wording is not known.
+func checkRules(line cmdline.Line, listed listing) error {
+	filter, source := listed.first(dependencyFilter), line.Value(cmdline.Input)
+	if filter == nil {
+		return nil
+	}
+	_, target := line.DependencyRule(source)
+	hasPlainNames := isPlain(target, "") && isPlain(source, " ") && isPlain(filter.command, " ")
+	hasOneKindOfRule := line.Has(cmdline.DepsWithCompile) != line.Has(cmdline.OwnDepsWithCompile)
+	if !hasPlainNames || !hasOneKindOfRule || line.Has(cmdline.OutputDir) || len(line.Values(cmdline.DepTarget)) > 1 {
+		return unrecognised("gogpu does not know how nvcc words this dependency file")
+	}
+	return nil
 }
 
-func ruleFormatOf(line cmdline.Line, listed listing) (ruleFormat, error) {
-	if listed.first(filterDependencies) == nil {
-		return ruleFormat{}, nil
-	}
-	source := line.Value(cmdline.Input)
-	// Without -o, the target is an object even if the output is a fatbin.
-	object := strings.TrimSuffix(filepath.Base(source), filepath.Ext(source)) + ".o"
-	format := ruleFormat{
-		target:        cmp.Or(line.Value(cmdline.DepTarget), line.Value(cmdline.OutputFile), object),
-		source:        source,
-		systemHeaders: line.Has(cmdline.DepsWithCompile),
-		phonyRules:    line.Has(cmdline.DepPhonies),
-	}
-	if !isPlain(format.target, "") || !isPlain(format.source, " ") || !isPlain(listed.first(filterDependencies).command, " ") || line.Has(cmdline.OutputDir) ||
-		len(line.Values(cmdline.DepTarget)) > 1 || format.systemHeaders == line.Has(cmdline.OwnDepsWithCompile) {
-		return format, unrecognised("gogpu does not know how nvcc words this dependency file")
-	}
-	return format, nil
-}
-
-// write makes the dependency file at path from the preprocessors' outputs.
-func (f ruleFormat) write(path string, preprocessed []string) error {
-	names, seen := []string{f.source}, map[string]bool{f.source: true}
-	for _, file := range preprocessed {
-		err := eachIncluded(file, func(name string, isSystem bool) {
-			if !seen[name] && (f.systemHeaders || !isSystem) {
-				seen[name] = true
+// writeRules makes the dependency file from the preprocessors' outputs.
+func (r *run) writeRules(filter *step) error {
+	source, wantsSystemHeaders := r.Line.Value(cmdline.Input), r.Line.Has(cmdline.DepsWithCompile)
+	names := []string{source}
+	for _, preprocessor := range filter.needs {
+		output, err := os.Open(r.workspace.Path(preprocessor.value("-o")))
+		if err != nil {
+			return err
+		}
+		defer output.Close()
+		err = scanMarkers(output, func(name string, isSystem bool) {
+			if wantsSystemHeaders || !isSystem {
 				names = append(names, name)
 			}
 		})
@@ -62,26 +54,19 @@ func (f ruleFormat) write(path string, preprocessed []string) error {
 			return err
 		}
 	}
+	names = text.Distinct(names)
 	for i, name := range names {
 		names[i] = strings.ReplaceAll(name, " ", `\ `)
 	}
-	rules := f.target + " : " + strings.Join(names, " \\\n    ") + "\n"
-	if f.phonyRules && len(names) > 1 {
+	_, target := r.Line.DependencyRule(source)
+	rules := target + " : " + strings.Join(names, " \\\n    ") + "\n"
+	if r.Line.Has(cmdline.DepPhonies) && len(names) > 1 {
 		rules += "\n" + strings.Join(names[1:], ":\n\n") + ":\n"
 	}
-	return os.WriteFile(path, []byte(rules), 0o666)
+	return os.WriteFile(r.Line.Resolve(filter.command), []byte(rules), 0o666)
 }
 
-// eachIncluded reports the files that a preprocessor's output names.
-func eachIncluded(path string, report func(name string, isSystem bool)) error {
-	file, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	return scanMarkers(file, report)
-}
-
+// scanMarkers reports the files that a preprocessor's output names.
 func scanMarkers(preprocessed io.Reader, report func(name string, isSystem bool)) error {
 	lines := bufio.NewScanner(preprocessed)
 	lines.Buffer(make([]byte, 64<<10), 1<<30)
@@ -90,16 +75,17 @@ func scanMarkers(preprocessed io.Reader, report func(name string, isSystem bool)
 		if !ok {
 			continue
 		}
-		// A raw string can hold any text, so only what cannot be a marker for line 1 is passed over.
-		number := bytes.TrimLeft(directive, " \t")
-		if len(number) == 0 || number[0] != '1' || len(number) > 1 && number[1] >= '0' && number[1] <= '9' {
+		// A raw string can hold any text, so only what cannot be a marker for line 1 is skipped.
+		afterOne, startsWithOne := bytes.CutPrefix(bytes.TrimLeft(directive, " \t"), []byte("1"))
+		hasMoreDigits := len(afterOne) > 0 && afterOne[0] >= '0' && afterOne[0] <= '9'
+		if !startsWithOne || hasMoreDigits {
 			continue
 		}
 		rest, isMarker := strings.CutPrefix(string(directive), ` 1 "`)
 		name, flags, closed := strings.Cut(rest, `"`)
 		switch {
 		case isMarker && (name == "<built-in>" || name == "<command-line>" || strings.HasSuffix(name, "/")):
-			// With -g, GCC names the working folder in the last way.
+			// These are no files. A name that ends in a slash is the working folder, which GCC gives under -g.
 		case isMarker && closed && isPlain(name, " =,~") && strings.Trim(flags, " 1234") == "":
 			report(name, strings.Contains(flags, "3"))
 		default:

@@ -35,7 +35,8 @@ type task struct {
 	// place is set by the executor, once it knows that the program must run.
 	place atomic.Pointer[action.Place]
 
-	// early is nil if the step cannot start early, or no longer can.
+	// early is nil if the step cannot start early, or no longer can. isEarly tells that it has,
+	// supplied that its input has been handed over since, and discards that its result will not count.
 	early                       earlyStart
 	isEarly, supplied, discards bool
 
@@ -63,7 +64,6 @@ func (t *task) busyCores() int {
 type run struct {
 	Compile
 	listed    listing
-	rules     ruleFormat
 	workspace action.Workspace
 	tools     toolbox
 
@@ -86,13 +86,13 @@ type ending struct {
 	result action.Result
 }
 
-func newRun(c Compile, listed listing, rules ruleFormat, workspace action.Workspace) *run {
+func newRun(c Compile, listed listing, workspace action.Workspace) *run {
 	r := &run{
-		Compile: c, listed: listed, rules: rules, workspace: workspace, tools: toolbox{c.NVCC.Dir, c.NVCC.Env, map[string]string{}},
+		Compile: c, listed: listed, workspace: workspace, tools: toolbox{c.NVCC, map[string]string{}},
 		taskOf: map[*step]*task{}, endings: make(chan ending, len(listed.steps)), placed: make(chan struct{}, 1),
 	}
 	for _, s := range listed.steps {
-		if s.kind != filterDependencies {
+		if s.tool != dependencyFilter {
 			s.args = r.tools.argsOf(s)
 		}
 		t := &task{step: s}
@@ -102,9 +102,9 @@ func newRun(c Compile, listed listing, rules ruleFormat, workspace action.Worksp
 	for _, t := range r.tasks {
 		switch {
 		case c.IsSpread:
-		case t.kind == cicc:
+		case t.tool == action.Cicc:
 			t.early = r.earlyCicc(t.step)
-		case t.kind == hostCompile:
+		case t.tool == action.HostCompiler:
 			t.early = r.earlyHost()
 		}
 	}
@@ -145,7 +145,7 @@ func (r *run) areDone(steps []*step) bool {
 	return !slices.ContainsFunc(steps, func(s *step) bool { return r.taskOf[s].state != done })
 }
 
-// settle passes inputs to the steps that started early, and makes results final.
+// settle hands inputs to the steps that started early, and makes results final.
 func (r *run) settle() {
 	for i, t := range r.tasks {
 		if t.state == waiting || t.state == done || !r.areDone(t.needs) {
@@ -247,7 +247,7 @@ func (r *run) start(ctx context.Context, t *task) {
 }
 
 func (r *run) carryOut(ctx context.Context, t *task, makeJob func() action.Job) action.Result {
-	if t.kind == filterDependencies {
+	if t.tool == dependencyFilter {
 		return action.Result{Result: proc.Result{Err: r.writeRules(t.step)}}
 	}
 	job := makeJob()
@@ -261,21 +261,14 @@ func (r *run) carryOut(ctx context.Context, t *task, makeJob func() action.Job) 
 	return r.Executor.Run(ctx, job)
 }
 
-func (r *run) writeRules(filter *step) error {
-	var preprocessed []string
-	for _, s := range filter.needs {
-		preprocessed = append(preprocessed, r.workspace.Path(s.value("-o")))
-	}
-	return r.rules.write(r.Line.Resolve(filter.command), preprocessed)
-}
-
 // outcome is the result of a run in which every step that counts is done.
 func (r *run) outcome() (results []proc.Result, err error) {
 	for _, t := range r.tasks {
 		results, err = append(results, t.result.Result), t.result.Err
 	}
-	// nvcc passes these statuses on in silence. For others, and for signals, it has words of its own.
-	if exit, ok := errors.AsType[proc.Exit](err); err != nil && (!ok || !slices.Contains([]int{1, 2, 255}, exit.Status)) {
+	// nvcc ends with these statuses in silence. For others, and for signals, it has words of its own.
+	exit, _ := errors.AsType[proc.Exit](err)
+	if err != nil && !slices.Contains([]int{1, 2, 255}, exit.Status) {
 		return nil, unrecognised("a step ended unusually: %v", err)
 	}
 	return results, err

@@ -17,15 +17,15 @@ import (
 func newScriptedRun(t *testing.T, dir string, cores Cores, steps []*step) *run {
 	g := guard.Start(nil, nil)
 	t.Cleanup(g.Finish)
-	c := Compile{NVCC: proc.Command{Dir: dir}, Guard: g, Cores: cores, Executor: local(t, g)}
-	return newRun(c, listing{steps: steps}, ruleFormat{}, action.Workspace(t.TempDir()))
+	c := Compile{NVCC: proc.Command{Dir: dir}, Guard: g, Cores: cores, Executors: Executors{Executor: local(t, g)}}
+	return newRun(c, listing{steps: steps}, action.Workspace(t.TempDir()))
 }
 
 // runScripts runs such commands, and returns what they would print.
 func runScripts(t *testing.T, dir string, cores Cores, commands ...string) (string, error) {
 	var steps []*step
 	for _, command := range commands {
-		steps = append(steps, &step{kind: ptxas, command: command, words: []string{"script"}})
+		steps = append(steps, &step{tool: action.PTXAS, command: command, words: []string{"script"}})
 	}
 	var printed bytes.Buffer
 	results, err := newScriptedRun(t, dir, cores, steps).all(t.Context())
@@ -74,11 +74,11 @@ func TestCoreThatFallsIdleIsUsed(t *testing.T) {
 func TestOtherArchitecturesThatFailAreKnown(t *testing.T) {
 	var listed listing
 	for _, arch := range [][2]string{{"compute_75", "true"}, {"compute_80", awaiting("seen") + "sleep 0.3; exit 1"}, {"compute_90", "touch seen; exit 1"}} {
-		listed.steps = append(listed.steps, &step{kind: cicc, words: []string{"-arch", arch[0]}, command: arch[1]})
+		listed.steps = append(listed.steps, &step{tool: action.Cicc, words: []string{"-arch", arch[0]}, command: arch[1]})
 	}
 	r := newScriptedRun(t, t.TempDir(), &machine{idle: 1}, listed.steps)
 	_, err := r.all(t.Context())
-	if failure := r.failure(proc.Exit{}); err == nil || fmt.Sprint(failure.Failed, failure.Passed) != "[sm_80 sm_90] [sm_75]" {
-		t.Errorf("%v: failed %v, passed %v", err, failure.Failed, failure.Passed)
+	if failure := r.failure(proc.Exit{}); err == nil || fmt.Sprint(failure.Failed, failure.Compiled) != "[sm_80 sm_90] [sm_75]" {
+		t.Errorf("%v: failed %v, passed %v", err, failure.Failed, failure.Compiled)
 	}
 }

@@ -73,16 +73,20 @@ type Compile struct {
 
 	Guard *guard.Guard
 	Cores Cores
+	Executors
 
-	// Executor runs the steps. Cache is the one that it has in front, or nil.
+	// CanSplit tells that ptxas has --split-compile.
+	CanSplit bool
+}
+
+// Executors say where steps run.
+type Executors struct {
+	// Executor is the one to ask, and hands jobs on to the others. Cache is one of those, or nil.
 	Executor action.Executor
 	Cache    *action.Cache
 
 	// IsSpread tells that heavy steps go to other machines, so that none should start early here.
 	IsSpread bool
-
-	// CanSplit tells that ptxas has --split-compile.
-	CanSplit bool
 }
 
 // Eligible returns an [Unrecognised] error unless the line is a plain compile
@@ -90,14 +94,15 @@ type Compile struct {
 func Eligible(nvcc string, version gencode.Version, line cmdline.Line) error {
 	// The dependency filter and the files that steps exchange were compared with these releases and none beyond.
 	oldest, beyond := gencode.Version{Major: 12, Minor: 4}, gencode.Version{Major: 13, Minor: 3}
-	inputs := line.Values(cmdline.Input)
+	inputs, phase := line.Values(cmdline.Input), line.Phase()
+	isCompile := phase == cmdline.Compile || phase == cmdline.Fatbin
+	hasOneSource := len(inputs) == 1 && len(line.DeviceSources()) == 1 && isRegular(line.Resolve(inputs[0]))
 	switch {
 	case runtime.GOOS != "linux":
 		return unrecognised("gogpu runs steps only on Linux")
 	case version.Before(oldest) || !version.Before(beyond):
 		return unrecognised("gogpu does not know the steps of CUDA %s", version)
-	case line.Phase() != cmdline.Compile && line.Phase() != cmdline.Fatbin || line.WritesNoCode() ||
-		len(inputs) != 1 || len(line.DeviceSources()) != 1 || !isRegular(line.Resolve(inputs[0])):
+	case !isCompile || !hasOneSource || line.WritesNoCode():
 		return unrecognised("this is not a compile of one CUDA source")
 	case !fsutil.Exists(filepath.Dir(action.Folder)):
 		return unrecognised("/proc is not mounted")
@@ -105,7 +110,7 @@ func Eligible(nvcc string, version gencode.Version, line cmdline.Line) error {
 		return unrecognised("%s is a wrapper, which may do more than its dry run shows", nvcc)
 	}
 	// An option that cmdline does not list is known by its word alone.
-	options := line.WithoutFunc(func(argument cmdline.Argument) bool { return argument.Option != cmdline.Other }).Words()
+	options := line.OtherWords()
 	for argument := range line.All() {
 		options = append(options, "--"+string(argument.Option))
 	}
@@ -156,8 +161,7 @@ func (c Compile) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	rules, err := ruleFormatOf(c.Line, listed)
-	if err != nil {
+	if err := checkRules(c.Line, listed); err != nil {
 		return err
 	}
 	c.NVCC.Env = append(c.NVCC.Env, listed.env...)
@@ -166,7 +170,7 @@ func (c Compile) Run(ctx context.Context) error {
 	if err != nil {
 		return unrecognised("%v", err)
 	}
-	run := newRun(c, listed, rules, workspace)
+	run := newRun(c, listed, workspace)
 	ran, err := run.all(ctx)
 	if err == nil && run.isDrafted {
 		err = run.deliver()

@@ -67,7 +67,7 @@ type place struct {
 }
 
 // Likeliest returns the candidate under which kernels of some names most likely have code that
-// none of the built passes has. Among equals it takes the first. It is not found if none has any.
+// none of the built passes has. Among equals it takes the first. found is false if no candidate has such code.
 func (s *Source) Likeliest(built, candidates []gencode.Arch, kernels []string) (best gencode.Arch, found bool) {
 	seen := map[place]bool{}
 	for _, arch := range built {

@@ -51,11 +51,11 @@ type Claim struct {
 	slot  int
 }
 
-// TryClaim returns a claim if the program may start now. Any goroutine may call it.
-func (l *Lease) TryClaim(need Need) (*Claim, bool) {
+// TryClaim returns a claim if a program with the expected peak may start now. Any goroutine may call it.
+func (l *Lease) TryClaim(expected int64, standing Standing) (*Claim, bool) {
 	now := time.Now().UnixNano()
 	c := &Claim{lease: l, table: l.openTable(), slot: -1,
-		record: record{Standing: need.Standing, Started: now, Updated: now, Expected: need.Memory}}
+		record: record{Standing: standing, Started: now, Updated: now, Expected: expected}}
 	if c.fits(c.others()) {
 		c.slot = lockFirstFree(c.table, math.MaxInt, recordSize)
 		c.write(c.record)

@@ -15,8 +15,8 @@ func cappedLease(t *testing.T, caps Caps) *Lease {
 	return lease
 }
 
-func claim(t *testing.T, lease *Lease, need Need) *Claim {
-	c, ok := lease.TryClaim(need)
+func claim(t *testing.T, lease *Lease, memory int64, standing Standing) *Claim {
+	c, ok := lease.TryClaim(memory, standing)
 	if ok {
 		t.Cleanup(c.Release)
 	}
@@ -26,7 +26,7 @@ func claim(t *testing.T, lease *Lease, need Need) *Claim {
 func TestProgramStartsOnlyWhereItFits(t *testing.T) {
 	isolate(t, "")
 	try := func(memory int64) *Claim {
-		return claim(t, cappedLease(t, Caps{Memory: 10 * gib}), Need{Memory: memory})
+		return claim(t, cappedLease(t, Caps{Memory: 10 * gib}), memory, Ordinary)
 	}
 	first, second := try(4*gib), try(4*gib)
 	if first == nil || second == nil || try(4*gib) != nil || try(gib/2) == nil {
@@ -42,7 +42,7 @@ func TestProgramStartsOnlyWhereItFits(t *testing.T) {
 func TestOneProgramCanAlwaysRun(t *testing.T) {
 	isolate(t, "")
 	lease := cappedLease(t, Caps{Memory: gib})
-	blocked, huge := claim(t, lease, Need{gib / 10, Speculative}), claim(t, lease, Need{Memory: 50 * gib})
+	blocked, huge := claim(t, lease, gib/10, Speculative), claim(t, lease, 50*gib, Ordinary)
 	if blocked == nil || huge == nil || !huge.Update(50*gib) || blocked.Update(gib/10) {
 		t.Error("want the huge program to start and go on, and the speculative one to give way")
 	}
@@ -53,7 +53,7 @@ func TestYoungestGivesWay(t *testing.T) {
 	lease := cappedLease(t, Caps{Memory: 10 * gib})
 	var claims []*Claim
 	for _, standing := range []Standing{Ordinary, Ordinary, Ordinary, Pinned} {
-		claims = append(claims, claim(t, lease, Need{gib, standing}))
+		claims = append(claims, claim(t, lease, gib, standing))
 	}
 	for _, c := range claims {
 		c.Update(5 * gib / 2)
@@ -67,7 +67,7 @@ func TestYoungestGivesWay(t *testing.T) {
 
 func TestCoresCapEvenFirstSteps(t *testing.T) {
 	isolate(t, "")
-	try := func() bool { return claim(t, cappedLease(t, Caps{Cores: 2}), Need{}) != nil }
+	try := func() bool { return claim(t, cappedLease(t, Caps{Cores: 2}), 0, Ordinary) != nil }
 	if first, second, third := try(), try(), try(); !first || !second || third {
 		t.Errorf("on two cores, three programs start: %t, %t, %t", first, second, third)
 	}

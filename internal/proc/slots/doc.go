@@ -16,21 +16,14 @@
 // [Lease.TryAcquire]. One that is left to nvcc can ask only once, with
 // [Lease.Threads], since nvcc's number of threads is fixed when it starts.
 //
-// Memory is no compile's for free. Each program needs a [Claim] before it starts.
+// Unlike its first core, a compile gets no memory without asking. Each program
+// needs a [Claim] before it starts.
 package slots
 
 // Caps are the user's limits on all compilers together. Zero means none.
 type Caps struct {
 	Cores  int
 	Memory int64
-}
-
-// A Need is what a program asks for before it starts.
-type Need struct {
-	// Memory is the peak that is expected of it.
-	Memory int64
-
-	Standing Standing
 }
 
 // A Standing decides which program gives way when memory runs out.

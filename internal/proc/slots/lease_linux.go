@@ -68,14 +68,6 @@ func (l *Lease) Cap(caps Caps) { l.caps = caps }
 // Cores returns how many cores all compiles together may use.
 func (l *Lease) Cores() int { return int(l.limits().cores) }
 
-func (l *Lease) lock(slot int) error {
-	err := setLock(l.lockFile, slot, unix.F_WRLCK)
-	if err == nil {
-		l.held = append(l.held, slot)
-	}
-	return err
-}
-
 func (l *Lease) unlockLast() {
 	_ = setLock(l.lockFile, l.held[len(l.held)-1], unix.F_UNLCK)
 	l.held = l.held[:len(l.held)-1]
@@ -118,9 +110,10 @@ func (l *Lease) TryAcquire() bool {
 		return false
 	}
 	for slot := range l.capacity() {
-		if slices.Contains(l.held, slot) || l.lock(slot) != nil {
+		if slices.Contains(l.held, slot) || setLock(l.lockFile, slot, unix.F_WRLCK) != nil {
 			continue
 		}
+		l.held = append(l.held, slot)
 		// Another compile may have seen the same idle core, and locked another slot for it.
 		if l.idle() >= 0 && (l.make == nil || l.make.take()) {
 			return true
@@ -150,9 +143,7 @@ func (l *Lease) TokenPipes() []*os.File {
 
 // Release gives everything back.
 func (l *Lease) Release() {
-	if l.lockFile != nil {
-		_ = l.lockFile.Close()
-	}
+	_ = l.lockFile.Close()
 	if l.make != nil {
 		l.make.close()
 	}

@@ -39,7 +39,7 @@ func (*Lease) Cores() int { return 1 }
 type Claim struct{}
 
 // TryClaim always succeeds.
-func (*Lease) TryClaim(Need) (*Claim, bool) { return &Claim{}, true }
+func (*Lease) TryClaim(int64, Standing) (*Claim, bool) { return &Claim{}, true }
 
 // SpareMemory knows no limit.
 func (*Lease) SpareMemory() int64 { return math.MaxInt64 }

@@ -8,7 +8,7 @@ import (
 	"strings"
 )
 
-// A buildTool is a program other than make that has started this process, beside others.
+// A buildTool is a program other than make that has started this process as one of several jobs.
 type buildTool struct {
 	found bool
 	jobs  int // 0 when unlimited or not given

@@ -2,7 +2,10 @@
 
 package proc
 
-import "syscall"
+import (
+	"os"
+	"syscall"
+)
 
 // DieBy leaves it at the shell's convention of 128 plus the signal's number.
 func DieBy(syscall.Signal) {}
@@ -10,3 +13,5 @@ func DieBy(syscall.Signal) {}
 func ownGroup() *syscall.SysProcAttr { return nil }
 
 func endsWithParent() *syscall.SysProcAttr { return nil }
+
+func peakOf(*os.ProcessState) int64 { return 0 }
