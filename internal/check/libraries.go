@@ -235,7 +235,8 @@ func (a *approval) judgeLibrary(ctx context.Context, l library) (useless *verdic
 		gaps = append(gaps, describeGap(v))
 	}
 	if len(failures) > 0 {
-		return result.With(failures, false), nil, nil
+		result.Adopt(failures, false)
+		return result, nil, nil
 	}
 	store.Save(key, usableLibrary{identity, gaps})
 	return nil, gaps, nil

@@ -23,13 +23,14 @@ type Compat struct {
 }
 
 // CompatDriver recognises the driver library of cuda-compat, as in
-// usr/local/cuda-12.9/compat/libcuda.so.575.57.08. In an image, any driver library has its effects.
+// usr/local/cuda-12.9/compat/libcuda.so.575.57.08. In an image, one in any folder counts.
 func CompatDriver(file string, inImage bool) (gencode.Driver, bool) {
 	folder, name := path.Split(file)
 	number, isDriver := strings.CutPrefix(name, "libcuda.so.")
 	// A Jetson's library is libcuda.so.1.1, whatever its driver.
 	hasVersion := strings.Contains(number, ".") && !strings.HasPrefix(number, "1.")
-	if !isDriver || !hasVersion || !inImage && !strings.Contains(folder, "compat") {
+	isInPlace := inImage || strings.Contains(folder, "compat")
+	if !isDriver || !hasVersion || !isInPlace {
 		return gencode.Driver{}, false
 	}
 	version, err := gencode.ParseDriver(number)
@@ -124,7 +125,9 @@ func Dropped(target gencode.Target, cuda gencode.Version) error {
 func CompatCanLift(target gencode.Target, cuda gencode.Version) bool {
 	const firstUnknownBranch = 580
 	branch, class := branchOf(target), ClassOf(target)
-	isKept := slices.Contains([]int{535, 550, 570, 575}, branch) || branch >= firstUnknownBranch || branch == 470 && cuda.Major <= 12
-	isLinuxServer := target.OS != gencode.Windows && target.Via == gencode.Direct && (class == DataCentre || class == Professional)
+	isKept470 := branch == 470 && cuda.Major <= 12
+	isKept := slices.Contains([]int{535, 550, 570, 575}, branch) || branch >= firstUnknownBranch || isKept470
+	isServerGPU := class == DataCentre || class == Professional
+	isLinuxServer := isServerGPU && target.OS != gencode.Windows && target.Via == gencode.Direct
 	return isLinuxServer && isKept && target.CheckDriver() == nil && Dropped(target, cuda) == nil
 }

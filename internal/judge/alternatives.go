@@ -23,19 +23,19 @@ func (b *binary) groupAlternatives(depth Depth) error {
 	if len(embedded) < 2 || tooLarge {
 		return nil
 	}
-	keys := make([]string, len(embedded))
 	err := parallel.Each(len(embedded), mostWorkers, func(i int) error {
-		names, err := embedded[i].sampleKernels()
-		keys[i] = strings.Join(names, " ")
+		_, err := embedded[i].sampleKernels()
 		return err
 	})
-	groups := map[string][]*module{}
-	for i, m := range embedded {
-		groups[keys[i]] = append(groups[keys[i]], m)
+	kernelsOf := func(m *module) string {
+		names, _ := m.sampleKernels() // they have just been read
+		return strings.Join(names, " ")
 	}
-	for i, m := range embedded {
-		if group := groups[keys[i]]; keys[i] != "" && len(group) > 1 {
-			m.alternatives = group
+	for _, group := range lists.Group(embedded, kernelsOf) {
+		if len(group) > 1 && kernelsOf(group[0]) != "" {
+			for _, m := range group {
+				m.alternatives = group
+			}
 		}
 	}
 	return err
@@ -83,7 +83,7 @@ func (t *trial) noteEmbeddedCode() {
 	if !t.file.Searched() {
 		t.result.Omit(verdict.Omission{Reason: verdict.DataNotSearched, Detail: "it was not searched for device code held as data, since the file is large", Fix: "add --deep"})
 	}
-	count := len(lists.Filter(t.modules, func(m *module) bool { return m.Embedded && !m.Relocatable }))
+	count := lists.Count(t.modules, func(m *module) bool { return m.Embedded && !m.Relocatable })
 	if count > 0 && !t.subject.inBuild() && !t.isSupplied() {
 		t.result.Warn(verdict.EmbeddedCode, " holds device code as plain data (%d of its %d modules); gogpu assumes that it loads all of that, "+
 			"and the best fit among fatbins, cubins or PTX with the same kernels", count, len(t.modules))

@@ -4,13 +4,13 @@ import (
 	"math"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 
 	"github.com/gogpu/gogpu/gencode"
 	"github.com/gogpu/gogpu/internal/cudalib"
 	"github.com/gogpu/gogpu/internal/fatbin"
+	"github.com/gogpu/gogpu/internal/kernels"
 	"github.com/gogpu/gogpu/internal/lists"
 	"github.com/gogpu/gogpu/internal/parallel"
 )
@@ -60,6 +60,10 @@ type module struct {
 
 	// alternatives are the modules, this one among them, of which the program needs only one. It may be nil.
 	alternatives []*module
+
+	// comparison and unregistered are what comparing its images has shown. Both are nil if they were not compared.
+	comparison   *kernels.Comparison
+	unregistered []kernels.Finding
 
 	// shape is shared by modules with equal images. A library has thousands
 	// of modules, and few shapes to judge.
@@ -136,37 +140,32 @@ func (b *binary) isHostFile() bool {
 	return slices.Contains([]fatbin.Format{fatbin.Program, fatbin.SharedLibrary, fatbin.Object, fatbin.Archive}, b.file.Format)
 }
 
-// startsRuntime tells host code that launches kernels from mere device code.
+// startsRuntime reports whether the file is host code that starts the CUDA runtime. Bare
+// device code does not, nor does a file that holds all its device code as plain data.
 func (b *binary) startsRuntime() bool {
-	isRegistered := func(m *fatbin.Module) bool { return !m.Embedded }
-	return b.isHostFile() && (len(b.file.Modules) == 0 || slices.ContainsFunc(b.file.Modules, isRegistered))
+	holdsOnlyData := len(b.file.Modules) > 0 && lists.All(b.file.Modules, func(m *fatbin.Module) bool { return m.Embedded })
+	return b.isHostFile() && !holdsOnlyData
 }
 
 func (b *binary) isRelocatable(m *module) bool { return m.Relocatable && b.isHostFile() }
 
-// classify finds the kinds of module that the file has.
+// classify finds the general modules, and gives each module its shape.
 func (b *binary) classify() {
 	b.general = b.generalBreadth()
-	shapes := map[string]int{}
-	var key []byte
+	// A list of images is known by its last image and the shape of those before it.
+	type list struct {
+		before int
+		last   gencode.Image
+	}
+	shapes := map[list]int{}
 	for _, m := range slices.Concat(b.modules, b.links) {
-		key = key[:0]
+		m.shape = 0
 		for _, image := range m.images {
-			key = appendImage(key, image)
+			key := list{m.shape, image}
+			if m.shape = shapes[key]; m.shape == 0 {
+				m.shape = len(shapes) + 1
+				shapes[key] = m.shape
+			}
 		}
-		if _, known := shapes[string(key)]; !known {
-			shapes[string(key)] = len(shapes)
-		}
-		m.shape = shapes[string(key)]
 	}
-}
-
-func appendImage(key []byte, image gencode.Image) []byte {
-	for _, word := range []string{string(image.Kind), string(image.Arch.Variant), string(image.Compression)} {
-		key = append(append(key, word...), 0)
-	}
-	for _, number := range []int{int(image.Arch.Capability), image.ISA.Major, image.ISA.Minor, image.Toolkit.Major, image.Toolkit.Minor} {
-		key = append(strconv.AppendInt(key, int64(number), 10), 0)
-	}
-	return key
 }

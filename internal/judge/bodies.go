@@ -32,8 +32,8 @@ func (t *trial) noteUnknownBodies() {
 	}
 	for _, m := range t.modules {
 		// The inputs of a device link speak for its output.
-		if compared := t.kernels.comparisons[m]; compared != nil && !m.DeviceLinked {
-			if names := compared.Doubtful(); len(names) > 0 && t.shouldKnowBodies(m) {
+		if m.comparison != nil && !m.DeviceLinked {
+			if names := m.comparison.Doubtful(); len(names) > 0 && t.shouldKnowBodies(m) {
 				t.result.Omit(unknownBodies(names[0], t.memberOf(m)))
 				return
 			}
@@ -46,8 +46,9 @@ func (t *trial) shouldKnowBodies(m *module) bool {
 	if !t.subject.inBuild() {
 		return true
 	}
-	isEarlier := t.subject.Route == Found || t.subject.InputOf != nil && t.subject.InputOf(m.Module) != nil
-	return isEarlier && m.Host != nil && !t.isThirdParty(m)
+	isLinkInput := func() bool { return t.subject.InputOf != nil && t.subject.InputOf(m.Module) != nil }
+	wasCompiledEarlier := t.subject.Route == Found || isLinkInput()
+	return wasCompiledEarlier && m.Host != nil && !t.isThirdParty(m)
 }
 
 func unknownBodies(kernel, member string) verdict.Omission {

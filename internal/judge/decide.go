@@ -9,71 +9,54 @@ import (
 	"github.com/gogpu/gogpu/internal/verdict"
 )
 
-// A ruling is the part of a verdict that differs between the ways in which a file can end.
-type ruling struct {
-	status, runs verdict.Status
-	passes       bool
-	code         gencode.Code
-	causes       []verdict.Cause
-	excuse       verdict.Excuse
-
-	// holes are the indexes of the modules to name.
-	holes []int
-
-	kernels, refused []verdict.KernelFault
-	refusedJIT       bool
-	refusedAt        string
-	warnings         []verdict.Warning
-}
-
 // decide makes the verdict on one target. It is the only place that does so for device code.
-func (t *trial) decide(s *selection, withDriver *verdict.Verdict) (verdict.Verdict, error) {
-	var r ruling
-	if s.obstacles() > 0 {
-		r = t.ruleOnFailure(s, withDriver)
-	} else {
-		r = t.ruleOnLoadingCode(s)
-	}
-	holes, err := t.holes(r.holes, func(i int) (gencode.Code, verdict.Cause) { return s.fits[i].code, *s.fits[i].cause })
-	return verdict.Verdict{
-		Target: s.target, Declared: s.declared,
-		Status: r.status, Runs: r.runs, Passes: r.passes, Code: r.code, Causes: r.causes, Excuse: r.excuse,
-		Picks: s.picks(), Images: s.pickedImages(), OlderPass: t.olderPass(s), NeedsCUDA: s.needsCUDA(),
+func (t *trial) decide(s *selection, withDriver *verdict.Verdict) (v verdict.Verdict, err error) {
+	v = verdict.Verdict{
+		Target: s.target, Declared: s.declared, Status: statusOf(s.fits), Runs: s.runs(t.owner),
+		Picks: s.picks(), Images: s.pickedImages(), OlderPass: s.olderPass(), NeedsCUDA: s.needsCUDA(),
 		PTXBytes: s.pickedSize(t.compiledByDriver(s)), Lacks: t.lack(s),
-		Holes: holes, Kernels: r.kernels, Refused: r.refused, RefusedJIT: r.refusedJIT, RefusedAt: r.refusedAt,
 		WithDriver: withDriver, BuiltWith: later(s.toolkit, s.runtimeVersion()), OlderThanGPU: s.isOlderThanGPU(),
-		Warnings: append(t.risks(s), r.warnings...), Omissions: s.omissions,
-	}, err
+		Warnings: t.risks(s), Omissions: s.omissions,
+	}
+	var holes []int
+	if s.obstacles() > 0 {
+		holes = t.ruleOnFailure(s, &v)
+	} else {
+		holes = t.ruleOnLoadingCode(s, &v)
+	}
+	v.Holes, err = t.holes(holes, func(i int) (gencode.Code, verdict.Cause) { return s.fits[i].code, *s.fits[i].cause })
+	return v, err
 }
 
-// ruleOnFailure is for a file with a fault of its own, or with a module that is in the way.
-func (t *trial) ruleOnFailure(s *selection, withDriver *verdict.Verdict) ruling {
+// ruleOnFailure completes the verdict on a file with a fault of its own, or with a
+// module that is in the way. It returns the indexes of the modules to name.
+func (t *trial) ruleOnFailure(s *selection, v *verdict.Verdict) (holes []int) {
 	blamed := s.blamed()
-	r := ruling{status: statusOf(s.fits), runs: s.runs(t.owner), holes: blamed}
-	telling := s.telling(r.status)
-	if len(s.fileFaults) == 0 && len(s.excuses) > 0 {
+	telling := s.telling(v.Status)
+	if len(s.fileFaults) == 0 && len(s.excused()) > 0 {
 		// Speak only of the modules that are still in the way.
 		telling = s.mostTelling(blamed)
 		if !slices.ContainsFunc(blamed, func(i int) bool { return s.fits[i].status == verdict.Fails }) {
-			r.status = verdict.Unsure
+			v.Status = verdict.Unsure
 		}
 	}
-	r.status = s.withFileFaults(r.status)
-	if r.runs.Loads() {
-		r.runs = r.status
+	v.Status = s.withFileFaults(v.Status)
+	if v.Runs.Loads() {
+		v.Runs = v.Status
 	}
-	r.code, r.causes = s.explain(telling)
+	v.Code, v.Causes = s.explain(telling)
 
 	choosesModules := t.owner == Library || t.allowsPartial()
-	onlyDriverIsAtFault := withDriver != nil && (withDriver.Passes || withDriver.RefusedJIT)
+	onlyDriverIsAtFault := !v.MendedBy().IsZero()
 	switch {
-	case r.status == verdict.Partial && choosesModules && s.isDropped():
-		r.runs, r.code, r.causes = verdict.Fails, gencode.NoKernelImage, []verdict.Cause{s.causeOfDropping(len(blamed))}
+	case v.Status == verdict.Partial && choosesModules && s.isDropped():
+		v.Runs, v.Code, v.Causes = verdict.Fails, gencode.NoKernelImage, []verdict.Cause{s.causeOfDropping(len(blamed))}
 	case len(s.fileFaults) > 0 && t.owner == Library && onlyDriverIsAtFault:
 		// The modules for other GPUs have nothing to do with this failure.
-		r.causes, r.holes = r.causes[:1], nil
+		v.Causes = v.Causes[:1]
+		return nil
 	}
-	return r
+	return blamed
 }
 
 // explain gives the error and the causes of a failure: the faults of the whole file, and then that of one module.
@@ -96,44 +79,44 @@ func (s *selection) explain(module fit) (code gencode.Code, causes []verdict.Cau
 // imagesNeedOnly reports whether every module would load under the driver of a CUDA release.
 func (s *selection) imagesNeedOnly(cuda gencode.Version) bool {
 	newer := withDriverFor(s.target, cuda)
-	return !slices.ContainsFunc(s.modules, func(m *module) bool { return !gencode.Select(m.images, newer).Fit.Loads() })
+	return lists.All(s.modules, func(m *module) bool { return gencode.Select(m.images, newer).Fit.Loads() })
 }
 
-// ruleOnLoadingCode is for a file whose modules all load or are excused. JIT or single kernels can still fail it.
-func (t *trial) ruleOnLoadingCode(s *selection) ruling {
-	status, runs := statusOf(s.fits), s.runs(t.owner)
-	excused := s.indexes(func(m *module, _ fit) bool { return s.excuses[m] != "" })
-	compiled := t.compiledByDriver(s)
-	warnings := slices.Concat(t.thirdPartyWarnings(s), s.stringWarnings(), t.jitWarnings(s, compiled))
+// ruleOnLoadingCode completes the verdict on a file whose modules all load or are excused.
+// JIT or single kernels can still fail it. It returns the indexes of the modules to name.
+func (t *trial) ruleOnLoadingCode(s *selection, v *verdict.Verdict) (holes []int) {
+	excused, compiled := s.excused(), t.compiledByDriver(s)
+	v.Warnings = slices.Concat(v.Warnings, s.thirdPartyWarnings(), s.stringWarnings(), t.jitWarnings(s, compiled))
 	if len(compiled) > 0 && t.Policy.JIT.Severity == Error && !t.isBestEffort(s.target) {
-		return ruling{status: status, runs: runs, causes: s.neediest(compiled).causes(), holes: excused,
-			refusedJIT: true, refusedAt: t.Policy.JIT.At, warnings: warnings}
+		v.Causes, v.RefusedJIT, v.RefusedAt = s.neediest(compiled).causes(), true, t.Policy.JIT.At
+		return excused
 	}
 
-	faults := t.kernelFaults(s)
-	absent := lists.Filter(faults, func(f verdict.KernelFault) bool { return !f.Fault.Hollow() })
-	hollow := lists.Filter(faults, func(f verdict.KernelFault) bool { return f.Fault.Hollow() })
-	lacksKernels := len(absent) > 0 && status.Loads()
+	v.Kernels = t.kernelFaults(s)
+	absent := lists.Filter(v.Kernels, func(f verdict.KernelFault) bool { return !f.IsHollow() })
+	hollow := lists.Filter(v.Kernels, verdict.KernelFault.IsHollow)
+	lacksKernels := len(absent) > 0 && v.Status.Loads()
 	if lacksKernels {
-		status = verdict.Partial
+		v.Status = verdict.Partial
 	}
 	if fatal := lists.Filter(slices.Concat(absent, hollow), func(f verdict.KernelFault) bool { return t.isFatal(s, f) }); len(fatal) > 0 {
-		return ruling{status: status, runs: verdict.Partial, code: fatal[0].Code(), causes: []verdict.Cause{{Kernels: fatal}},
-			kernels: faults, refused: fatal, refusedAt: t.Policy.EmptyKernels.At, warnings: warnings}
+		v.Runs, v.Code, v.Causes = verdict.Partial, fatal[0].Code(), []verdict.Cause{{Kernels: fatal}}
+		v.Refused, v.RefusedAt = fatal, t.Policy.EmptyKernels.At
+		return nil
 	}
 
-	r := ruling{status: status, runs: runs, passes: true, holes: excused, kernels: faults, warnings: append(warnings, t.ageWarnings(s)...)}
-	switch telling := s.telling(status); {
+	v.Passes, v.Warnings = true, append(v.Warnings, t.ageWarnings(s)...)
+	switch telling := s.telling(v.Status); {
 	case lacksKernels:
-		r.code, r.causes, r.excuse = absent[0].Code(), []verdict.Cause{{Kernels: absent}}, absent[0].Excuse
+		v.Code, v.Causes, v.Excuse = absent[0].Code(), []verdict.Cause{{Kernels: absent}}, absent[0].Excuse
 	case len(excused) > 0:
-		r.code, r.causes, r.excuse = telling.code, telling.causes(), s.excuses[s.modules[excused[0]]]
-	case status == verdict.JIT && len(compiled) > 0:
-		r.causes = s.neediest(compiled).causes()
+		v.Code, v.Causes, v.Excuse = telling.code, telling.causes(), s.fits[excused[0]].excuse
+	case v.Status == verdict.JIT && len(compiled) > 0:
+		v.Causes = s.neediest(compiled).causes()
 	default:
-		r.causes = telling.causes()
+		v.Causes = telling.causes()
 	}
-	return r
+	return excused
 }
 
 // compiledByDriver returns the indexes of the modules that make the file depend on JIT.
@@ -171,8 +154,8 @@ func (t *trial) jitWarnings(s *selection, compiled []int) (warnings []verdict.Wa
 	return slices.Compact(warnings)
 }
 
-func (t *trial) thirdPartyWarnings(s *selection) []verdict.Warning {
-	foreign := s.indexes(func(m *module, _ fit) bool { return s.excuses[m] == verdict.ByOrigin })
+func (s *selection) thirdPartyWarnings() []verdict.Warning {
+	foreign := s.indexes(func(_ *module, f fit) bool { return f.excuse == verdict.ByOrigin })
 	if len(foreign) == 0 {
 		return nil
 	}

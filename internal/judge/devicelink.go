@@ -110,7 +110,7 @@ func (s *selection) linksOf(input *module) ([]*module, error) {
 		return nil, nil
 	}
 	tookIt := func(link *module) bool { return s.took(link, input) }
-	allTookIt := len(lists.Filter(fitting, tookIt)) == len(s.links)
+	allTookIt := lists.Count(fitting, tookIt) == len(s.links)
 	allFitWithCode := len(withCode) == len(s.links)
 	anyWouldDo := len(withCode) > 0 && allTookIt
 	if s.linksAreAlike() && (allFitWithCode || anyWouldDo) {
@@ -145,7 +145,7 @@ func (s *selection) linksOf(input *module) ([]*module, error) {
 // linksAreAlike reports whether all the outputs that have code have the same images.
 func (b *binary) linksAreAlike() bool {
 	withCode := lists.Filter(b.links, func(link *module) bool { return !link.empty })
-	return !slices.ContainsFunc(withCode, func(link *module) bool { return link.shape != withCode[0].shape })
+	return lists.All(withCode, func(link *module) bool { return link.shape == withCode[0].shape })
 }
 
 func withAnyKernel(modules []*module, kernels []string) ([]*module, error) {

@@ -5,13 +5,14 @@ import (
 	"slices"
 
 	"github.com/gogpu/gogpu/gencode"
+	"github.com/gogpu/gogpu/internal/lists"
 	"github.com/gogpu/gogpu/internal/verdict"
 )
 
 // decideWithNewerDriver returns the verdict under the oldest driver that loads as
 // much of the file as any does, or nil if the target's own driver is such a one.
 func (t *trial) decideWithNewerDriver(ctx context.Context, own *selection) (*verdict.Verdict, error) {
-	// A build can mend its own code, and the driver's rule has told it how.
+	// In a build, the fix for the project's own code is to compile it differently, so other drivers are not tried.
 	canRebuild := t.subject.inBuild() && !t.isSupplied()
 	if own.obstacles() == 0 || canRebuild {
 		return nil, nil
@@ -70,10 +71,7 @@ func (s *selection) newerDrivers() (targets []gencode.Target) {
 	if have.IsZero() {
 		return nil
 	}
-	var versions []gencode.Version
-	for _, release := range gencode.Releases() {
-		versions = append(versions, release.Version)
-	}
+	versions := lists.Map(gencode.Releases(), func(release gencode.Release) gencode.Version { return release.Version })
 	// The file may come from a release that is newer than gogpu's tables.
 	var needed gencode.Version
 	for _, f := range slices.Concat(s.fits, s.fileFaults) {

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/gogpu/gogpu/gencode"
+	"github.com/gogpu/gogpu/internal/lists"
 	"github.com/gogpu/gogpu/internal/verdict"
 )
 
@@ -15,18 +16,18 @@ import (
 func (t *trial) excuse(s *selection) error {
 	excuseOptional := func(isNeeded func(*module) bool, why verdict.Excuse) {
 		for _, i := range s.optional(isNeeded) {
-			if m := s.modules[i]; s.fits[i].status == verdict.Fails && s.excuses[m] == "" {
-				s.excuses[m] = why
+			if s.fits[i].status == verdict.Fails && s.fits[i].excuse == "" {
+				s.fits[i].excuse = why
 			}
 		}
 	}
 	if t.allowsPartial() {
-		// The user may know better than the general modules tell.
+		// A user who allows partial coverage may know that even the general modules are not needed.
 		excuseOptional(func(*module) bool { return false }, verdict.ByPermission)
 	}
 	if t.isSupplied() {
 		for _, i := range s.optionalStrings() {
-			s.excuses[s.modules[i]] = verdict.ByDriverCheck
+			s.fits[i].excuse = verdict.ByDriverCheck
 		}
 	}
 	// Without its general modules a library chooses nothing, and a failure should count all that is missing.
@@ -41,9 +42,7 @@ func (t *trial) excuse(s *selection) error {
 		if err != nil {
 			return err
 		}
-		if why != "" {
-			s.excuses[s.modules[i]] = why
-		}
+		s.fits[i].excuse = why
 	}
 	return nil
 }
@@ -83,7 +82,11 @@ func (s *selection) hasNothingFor(i int) bool {
 
 // blamed returns the indexes of the modules that may not load, and have no excuse.
 func (s *selection) blamed() []int {
-	return s.indexes(func(m *module, f fit) bool { return !f.status.Loads() && s.excuses[m] == "" })
+	return s.indexes(func(_ *module, f fit) bool { return !f.status.Loads() && f.excuse == "" })
+}
+
+func (s *selection) excused() []int {
+	return s.indexes(func(_ *module, f fit) bool { return f.excuse != "" })
 }
 
 func (t *trial) allowsPartial() bool {
@@ -95,8 +98,8 @@ func (t *trial) allowsPartial() bool {
 func (t *trial) warnOfRulesByFile() error {
 	const shown = 5
 	quoted := map[string][]string{}
-	for _, m := range t.modules {
-		isExempt := func(s *selection) bool { return s.excuses[m] == verdict.ByFileRule && !s.target.Local }
+	for i, m := range t.modules {
+		isExempt := func(s *selection) bool { return s.fits[i].excuse == verdict.ByFileRule && !s.target.Local }
 		if !slices.ContainsFunc(t.selections, isExempt) || t.originOf(m).Rule == "" {
 			continue
 		}
@@ -104,8 +107,8 @@ func (t *trial) warnOfRulesByFile() error {
 		if err != nil {
 			return err
 		}
-		for _, name := range names {
-			quoted[t.originOf(m).Rule] = append(quoted[t.originOf(m).Rule], strconv.Quote(name))
+		if rule := t.originOf(m).Rule; len(names) > 0 {
+			quoted[rule] = append(quoted[rule], lists.Map(names, strconv.Quote)...)
 		}
 	}
 	for _, rule := range slices.Sorted(maps.Keys(quoted)) {

@@ -26,10 +26,7 @@ type trial struct {
 	// result collects what holds for the file on every target.
 	result *verdict.Result
 
-	// kernels is empty if they were not compared.
-	kernels kernelIndex
-
-	// cannotChooseKernels is isProgramThatNeverAsks, which reads all the host code, done once.
+	// cannotChooseKernels calls isProgramThatNeverAsks at most once, since that reads all the host code.
 	cannotChooseKernels func() bool
 
 	// selections are those behind the verdicts that count.
@@ -60,7 +57,7 @@ func File(ctx context.Context, file *fatbin.File, subject Subject, options Optio
 	t.warnOfProcessor()
 	t.warnOfUnknownEntries()
 	// Comparing kernels unpacks every image, and so finds any damage too.
-	unpacked, err := t.indexKernels()
+	unpacked, err := t.checkKernels()
 	if err != nil {
 		return nil, err
 	}
@@ -114,13 +111,9 @@ func newTrial(file *fatbin.File, subject Subject, options Options) (_ *trial, er
 	return t, nil
 }
 
-func (t *trial) decideTargets(ctx context.Context) ([]verdict.Verdict, error) {
-	var verdicts []verdict.Verdict
+func (t *trial) decideTargets(ctx context.Context) (verdicts []verdict.Verdict, err error) {
 	for _, declared := range t.Targets {
 		s, v, err := t.decideTarget(ctx, declared)
-		if err == nil {
-			s, err = t.decideAsOptional(ctx, s, &v)
-		}
 		if err != nil {
 			return nil, err
 		}
@@ -131,6 +124,7 @@ func (t *trial) decideTargets(ctx context.Context) ([]verdict.Verdict, error) {
 	return verdicts, nil
 }
 
+// decideTarget returns the whole verdict on a target, and the selection that the load check should go by.
 func (t *trial) decideTarget(ctx context.Context, declared gencode.Target) (*selection, verdict.Verdict, error) {
 	s, err := t.examine(ctx, t.resolve(declared), declared)
 	if err != nil {
@@ -141,6 +135,13 @@ func (t *trial) decideTarget(ctx context.Context, declared gencode.Target) (*sel
 		return nil, verdict.Verdict{}, err
 	}
 	v, err := t.decide(s, withDriver)
+	if err != nil || !t.mayBeOptional(v) {
+		return s, v, err
+	}
+	lenient := *t
+	lenient.takesAsOptional = true
+	s, ifOptional, err := lenient.decideTarget(ctx, declared)
+	v.IfOptional = &ifOptional
 	return s, v, err
 }
 
@@ -177,7 +178,7 @@ func (t *trial) conclude(verdicts []verdict.Verdict) {
 			t.result.Unserved = append(t.result.Unserved, v)
 		}
 	}
-	t.result = t.result.With(lists.Filter(verdicts, t.counts), t.Detail == AllHoles)
+	t.result.Adopt(lists.Filter(verdicts, t.counts), t.Detail == AllHoles)
 	needsFix := t.result.FailsATarget() && !t.isSupplied() && t.Detail != NoHoles
 	t.result.Clang = needsFix && t.file.BuiltByClang()
 }
@@ -191,10 +192,7 @@ func (t *trial) resolve(target gencode.Target) gencode.Target {
 }
 
 func (t *trial) warnOfUnknownEntries() {
-	for _, m := range t.modules {
-		if len(m.Unknown) > 0 {
-			t.result.Warn(verdict.UnknownEntries, " has entries that this gogpu cannot read: %s", strings.Join(m.Unknown, ", "))
-			return
-		}
+	if m, found := lists.Find(t.modules, func(m *module) bool { return len(m.Unknown) > 0 }); found {
+		t.result.Warn(verdict.UnknownEntries, " has entries that this gogpu cannot read: %s", strings.Join(m.Unknown, ", "))
 	}
 }

@@ -20,14 +20,6 @@ import (
 // leaves alone on that GPU. So it fails only the link of a program that never asks
 // which GPU it has, unless empty_kernels says otherwise.
 
-// A kernelIndex is what comparing the images of a file has shown.
-type kernelIndex struct {
-	comparisons map[*module]*kernels.Comparison
-
-	// unregistered has the faults of each piece of host code, under one of its modules.
-	unregistered map[*module][]kernels.Finding
-}
-
 // keepEmptyModules counts a module without device code when the host code uses a
 // kernel or variable that it should have had. Otherwise such a file would have nothing to judge.
 func (t *trial) keepEmptyModules() error {
@@ -36,7 +28,7 @@ func (t *trial) keepEmptyModules() error {
 	}
 	read, hiding := map[*fatbin.Host]bool{}, t.hostsThatHideKernels()
 	for _, m := range t.modules {
-		read[m.Host] = true // or will be, beside that module
+		read[m.Host] = true // compareKernels reads this one
 	}
 	for _, m := range t.empties {
 		if read[m.Host] {
@@ -73,39 +65,44 @@ func (t *trial) hostsThatHideKernels() map[*fatbin.Host]bool {
 	return hiding
 }
 
-// compareKernels returns nil if the file is too large to unpack unasked.
-func (t *trial) compareKernels() (*kernelIndex, error) {
+// checkKernels compares the kernels, or says why not. It reports whether all images were unpacked.
+func (t *trial) checkKernels() (unpacked bool, err error) {
 	modules := t.modules
 	const largestInstalledHost = 16 << 20
 	hasLargeHost := t.isSupplied() && modules[0].Host != nil && modules[0].Host.Size() > largestInstalledHost
 	large := hasLargeHost || unpackedSize(modules) > t.unpackLimit()
 	if large && t.Depth == Sampled {
-		return nil, nil
+		t.result.Omit(verdict.Omission{Reason: verdict.KernelsNotChecked, Detail: "its kernels were not compared, since the file is large", Fix: "add --deep"})
+		return false, nil
 	}
 	if large && t.Depth == Trusted {
 		// A link must not wait for a static cuBLAS to be unpacked.
 		modules = lists.Filter(modules, func(m *module) bool { return !t.isThirdParty(m) })
 	}
+	err = t.compareKernels(modules)
+	if damage, isDamage := errors.AsType[*fatbin.FormatError](err); isDamage && t.Depth == Trusted {
+		// A newer compiler may write what this gogpu cannot read, which is no reason to stop a build.
+		t.result.Omit(verdict.Omission{Reason: verdict.KernelsNotChecked, Detail: "its kernels could not be read: " + damage.Cause})
+		return true, nil
+	}
+	t.noteUnknownBodies()
+	return true, err
+}
+
+// compareKernels gives some modules their comparisons. After an error, none has one.
+func (t *trial) compareKernels(modules []*module) error {
 	leaders := lists.Filter(modules, func(m *module) bool { return m.alternatives == nil || m.alternatives[0] == m })
 	compared := make([]*kernels.Comparison, len(leaders))
 	err := parallel.Each(len(leaders), mostWorkers, func(i int) (err error) {
-		var group []*fatbin.Module
-		for _, m := range leaders[i].withAlternatives() {
-			group = append(group, m.Module)
-		}
-		compared[i], err = kernels.Compare(group...)
+		compared[i], err = kernels.Compare(lists.Map(leaders[i].withAlternatives(), func(m *module) *fatbin.Module { return m.Module })...)
 		return err
 	})
 	if err != nil {
-		return nil, err
+		return err
 	}
 	t.learnBodies(leaders, compared)
-	index := &kernelIndex{comparisons: map[*module]*kernels.Comparison{}, unregistered: map[*module][]kernels.Finding{}}
-	byHost, byModule := map[*fatbin.Host][]*kernels.Comparison{}, map[*fatbin.Module]*module{}
+	byHost := map[*fatbin.Host][]*kernels.Comparison{}
 	for i, leader := range leaders {
-		for _, m := range leader.withAlternatives() {
-			index.comparisons[m], byModule[m.Module] = compared[i], m
-		}
 		if leader.Host != nil {
 			byHost[leader.Host] = append(byHost[leader.Host], compared[i])
 		}
@@ -116,11 +113,19 @@ func (t *trial) compareKernels() (*kernelIndex, error) {
 		findings[i], err = kernels.ReadHost(hosts[i], byHost[hosts[i]], !hiding[hosts[i]])
 		return err
 	})
-	for _, finding := range slices.Concat(findings...) {
-		m := byModule[finding.Module]
-		index.unregistered[m] = append(index.unregistered[m], finding)
+	if err != nil {
+		return err
 	}
-	return index, err
+	unregistered := map[*fatbin.Module][]kernels.Finding{}
+	for _, finding := range slices.Concat(findings...) {
+		unregistered[finding.Module] = append(unregistered[finding.Module], finding)
+	}
+	for i, leader := range leaders {
+		for _, m := range leader.withAlternatives() {
+			m.comparison, m.unregistered = compared[i], unregistered[m.Module]
+		}
+	}
+	return nil
 }
 
 func (m *module) withAlternatives() []*module {
@@ -128,25 +133,6 @@ func (m *module) withAlternatives() []*module {
 		return []*module{m}
 	}
 	return m.alternatives
-}
-
-// indexKernels compares the kernels, or says why not. It reports whether all images were unpacked.
-func (t *trial) indexKernels() (unpacked bool, err error) {
-	index, err := t.compareKernels()
-	damage, isDamage := errors.AsType[*fatbin.FormatError](err)
-	switch {
-	case isDamage && t.Depth == Trusted:
-		// A newer compiler may write what this gogpu cannot read, which is no reason to stop a build.
-		t.result.Omit(verdict.Omission{Reason: verdict.KernelsNotChecked, Detail: "its kernels could not be read: " + damage.Cause})
-		return true, nil
-	case err == nil && index == nil:
-		t.result.Omit(verdict.Omission{Reason: verdict.KernelsNotChecked, Detail: "its kernels were not compared, since the file is large", Fix: "add --deep"})
-		return false, nil
-	case err == nil:
-		t.kernels = *index
-		t.noteUnknownBodies()
-	}
-	return true, err
 }
 
 func (t *trial) kernelFaults(s *selection) []verdict.KernelFault {
@@ -157,11 +143,10 @@ func (t *trial) kernelFaults(s *selection) []verdict.KernelFault {
 	}
 	seen := map[name]bool{}
 	// A device link drops kernels that nothing launches, so its inputs tell better what is missing. But LTO-IR tells nothing.
-	inputsTell := !slices.ContainsFunc(s.inputs, func(m *module) bool {
-		return !slices.ContainsFunc(m.images, func(image gencode.Image) bool { return image.Kind != gencode.LTO })
-	})
+	isLTO := func(image gencode.Image) bool { return image.Kind == gencode.LTO }
+	inputsTell := !slices.ContainsFunc(s.inputs, func(m *module) bool { return lists.All(m.images, isLTO) })
 	for i, m := range s.modules {
-		findings := slices.Concat(t.kernels.unregistered[m], t.findingsIn(s, i))
+		findings := slices.Concat(m.unregistered, s.findingsIn(i))
 		var image string
 		if entry := s.fits[i].runningEntry(m); entry >= 0 {
 			image = m.images[entry].String()
@@ -187,10 +172,10 @@ func (t *trial) kernelFaults(s *selection) []verdict.KernelFault {
 }
 
 // findingsIn returns what does not work in the image that the target runs of one module.
-func (t *trial) findingsIn(s *selection, i int) []kernels.Finding {
+func (s *selection) findingsIn(i int) []kernels.Finding {
 	m := s.modules[i]
-	if entry := s.fits[i].runningEntry(m); entry >= 0 && t.kernels.comparisons[m] != nil {
-		return t.kernels.comparisons[m].In(m.Module, entry)
+	if entry := s.fits[i].runningEntry(m); entry >= 0 && m.comparison != nil {
+		return m.comparison.In(m.Module, entry)
 	}
 	return nil
 }
@@ -246,15 +231,15 @@ func (t *trial) ruleLeavesOut(target gencode.Target, kernel string) bool {
 
 // differsOnlyWhereUnmeant reports whether rules leave out the GPU of each image in which a kernel takes other parameters.
 func (t *trial) differsOnlyWhereUnmeant(finding kernels.Finding) bool {
-	return !slices.ContainsFunc(finding.Layouts[1:], func(other kernels.Layout) bool {
-		return !t.ruleLeavesOut(gencode.Target{Arch: other.Arch}, finding.Name)
+	return lists.All(finding.Layouts[1:], func(other kernels.Layout) bool {
+		return t.ruleLeavesOut(gencode.Target{Arch: other.Arch}, finding.Name)
 	})
 }
 
 func (t *trial) isFatal(s *selection, f verdict.KernelFault) bool {
 	switch setting := t.Policy.EmptyKernels; {
-	case f.Excuse != "" || !f.Fault.Hollow():
-		return f.Excuse == ""
+	case f.IsExcused() || !f.IsHollow():
+		return !f.IsExcused()
 	case t.isBestEffort(s.target):
 		return false
 	case setting.At == "" && setting.Severity != Error:
@@ -264,7 +249,8 @@ func (t *trial) isFatal(s *selection, f verdict.KernelFault) bool {
 	}
 }
 
-// isProgramThatNeverAsks is true only in a build. Host code that cannot be read may ask.
+// isProgramThatNeverAsks reports whether neither a program nor its libraries ask which GPU they have.
+// Only a build knows the libraries. Host code that cannot be read is taken to ask.
 func (t *trial) isProgramThatNeverAsks() bool {
 	if t.file.Format != fatbin.Program || t.subject.LibrariesMayAsk == nil {
 		return false
@@ -274,7 +260,7 @@ func (t *trial) isProgramThatNeverAsks() bool {
 }
 
 // olderPass returns the oldest architecture, below the GPU's own, under which code that the target runs was compiled.
-func (t *trial) olderPass(s *selection) (oldest gencode.Arch) {
+func (s *selection) olderPass() (oldest gencode.Arch) {
 	bound := s.target.Arch.Capability
 	for i, m := range s.modules {
 		entry := s.fits[i].picked
@@ -283,8 +269,8 @@ func (t *trial) olderPass(s *selection) (oldest gencode.Arch) {
 		}
 		// A header names only the architecture that the code was assembled for. The cubin tells the one that the source saw.
 		pass := m.images[entry].Arch
-		if compared := t.kernels.comparisons[m]; compared != nil {
-			pass = compared.Pass(m.Module, entry)
+		if m.comparison != nil {
+			pass = m.comparison.Pass(m.Module, entry)
 		}
 		if pass.Capability < bound {
 			oldest, bound = pass, pass.Capability

@@ -44,8 +44,8 @@ func (t *trial) findMerged(s *selection) (faults []verdict.KernelFault, err erro
 				continue
 			}
 			name := kernels.Demangle(launcher.Kernel)
-			code, failsThere := t.failureOf(s, kept, name)
-			_, failsHere := t.failureOf(s, i, name)
+			code, failsThere := s.failureOf(kept, name)
+			_, failsHere := s.failureOf(i, name)
 			if !failsThere || failsHere || !launcher.Replaceable || !t.isPromised(m, s) {
 				continue
 			}
@@ -81,7 +81,7 @@ func stubIsMerged(launchers []fatbin.Launcher, kernel string) bool {
 // comes again in a later one of the project's. Most links have none, and their inputs need not be read.
 func (t *trial) modulesThatShareKernels(s *selection) (sharing []int, err error) {
 	registered := s.indexes(func(m *module, _ fit) bool { return m.Host != nil && !m.Relocatable && !m.DeviceLinked })
-	first := slices.IndexFunc(registered, func(i int) bool { return !s.fits[i].status.Loads() || len(t.findingsIn(s, i)) > 0 })
+	first := slices.IndexFunc(registered, func(i int) bool { return !s.fits[i].status.Loads() || len(s.findingsIn(i)) > 0 })
 	if first < 0 || !slices.ContainsFunc(registered[first+1:], func(i int) bool { return t.isPromised(s.modules[i], s) }) {
 		return nil, nil
 	}
@@ -94,7 +94,7 @@ func (t *trial) modulesThatShareKernels(s *selection) (sharing []int, err error)
 			return nil, err
 		}
 		fails := map[string]bool{}
-		for _, finding := range t.findingsIn(s, i) {
+		for _, finding := range s.findingsIn(i) {
 			fails[finding.Name] = true
 		}
 		for _, name := range names[i] {
@@ -109,11 +109,11 @@ func (t *trial) modulesThatShareKernels(s *selection) (sharing []int, err error)
 }
 
 // failureOf tells whether a kernel of one module fails on the target, and with which error.
-func (t *trial) failureOf(s *selection, i int, kernel string) (code gencode.Code, fails bool) {
+func (s *selection) failureOf(i int, kernel string) (code gencode.Code, fails bool) {
 	if !s.fits[i].status.Loads() {
 		return s.fits[i].code, true
 	}
-	for _, finding := range t.findingsIn(s, i) {
+	for _, finding := range s.findingsIn(i) {
 		if finding.Name == kernel {
 			return finding.Code(), true
 		}
@@ -150,8 +150,7 @@ func SharedLaunchers(files []*fatbin.File, targets []gencode.Target) (warnings [
 		if err != nil {
 			return nil, err
 		}
-		differing := map[*loadedFile][]string{}
-		var others []*loadedFile
+		var differing []fatbin.Launcher
 		var affected []gencode.Target
 		for _, launcher := range loaded.launchers {
 			winner := cmp.Or(winners[launcher.Symbol], loaded)
@@ -161,23 +160,19 @@ func SharedLaunchers(files []*fatbin.File, targets []gencode.Target) (warnings [
 			on := lists.Filter(targets, func(target gencode.Target) bool {
 				return !runSameCode(loaded.moduleOf[launcher.Kernel], winner.moduleOf[launcher.Kernel], launcher.Kernel, target)
 			})
-			if len(on) == 0 {
-				continue
+			if len(on) > 0 {
+				differing, affected = append(differing, launcher), append(affected, on...)
 			}
-			if differing[winner] == nil {
-				others = append(others, winner)
-			}
-			differing[winner] = append(differing[winner], kernels.Demangle(launcher.Symbol))
-			affected = append(affected, on...)
 		}
-		for _, winner := range others {
-			launchers := differing[winner][0]
-			if more := len(differing[winner]) - 1; more > 0 {
+		winnerOf := func(launcher fatbin.Launcher) *loadedFile { return winners[launcher.Symbol] }
+		for _, group := range lists.Group(differing, winnerOf) {
+			launchers := kernels.Demangle(group[0].Symbol)
+			if more := len(group) - 1; more > 0 {
 				launchers += " and " + text.Count(more, "more launcher")
 			}
 			warning := verdict.NewWarning(verdict.SharedLauncher, " and %s both export %s, for different code on %s; the dynamic linker gives both the copy of %[1]s "+
 				"(build both for the same architectures, or compile this one with -Xcompiler -fvisibility=hidden, or link it with -Xlinker -Bsymbolic)",
-				winner.Path, launchers, text.And(lists.Filter(targets, func(t gencode.Target) bool { return slices.Contains(affected, t) })))
+				winnerOf(group[0]).Path, launchers, text.And(lists.Filter(targets, func(t gencode.Target) bool { return slices.Contains(affected, t) })))
 			warning.File = file.Path
 			warnings = append(warnings, warning)
 		}

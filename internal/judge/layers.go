@@ -26,22 +26,18 @@ func (t *trial) selectThroughLayer(target, declared gencode.Target) (*selection,
 	if err != nil || target.Via == gencode.Direct {
 		return s, err
 	}
-	return s, t.addLayerFaults(s)
-}
-
-func (t *trial) addLayerFaults(s *selection) error {
 	static, err := t.file.StaticRuntime()
 	switch {
 	case err != nil:
-		return err
+		return nil, err
 	case static:
 		s.failFile(because(verdict.Remedy{Action: verdict.ShareRuntime},
-			"it has the CUDA runtime linked statically, and %s works by replacing the shared libcudart", s.target.Via))
+			"it has the CUDA runtime linked statically, and %s works by replacing the shared libcudart", target.Via))
 	}
-	if s.target.Via == gencode.Cricket {
-		return t.addCricketFaults(s)
+	if target.Via == gencode.Cricket {
+		return s, t.addCricketFaults(s)
 	}
-	return s.addSimulatorFaults()
+	return s, s.addSimulatorFaults()
 }
 
 func (s *selection) failFile(cause *verdict.Cause) {

@@ -87,10 +87,7 @@ func (t *trial) loadable(gpus []gencode.Target) (indexes []int, err error) {
 }
 
 func (t *trial) loadModules(ctx context.Context, indexes []int) (attempts []attempt, err error) {
-	modules := make([]*fatbin.Module, len(indexes))
-	for n, i := range indexes {
-		modules[n] = t.modules[i].Module
-	}
+	modules := lists.Map(indexes, func(i int) *fatbin.Module { return t.modules[i].Module })
 	for _, loaded := range t.Load.Loader.Load(ctx, modules) {
 		if t.subject.inBuild() && loaded.GPU.Arch.Capability != 0 && !t.isTarget(loaded.GPU) {
 			continue
@@ -99,7 +96,8 @@ func (t *trial) loadModules(ctx context.Context, indexes []int) (attempts []atte
 		if err != nil {
 			return nil, err
 		}
-		if v.Status == verdict.LoadPassed && slices.ContainsFunc(t.modules, t.isRelocatable) && len(t.inputs) == 0 && !t.subject.inBuild() {
+		awaitsDeviceLink := len(t.inputs) == 0 && slices.ContainsFunc(t.modules, t.isRelocatable)
+		if v.Status == verdict.LoadPassed && awaitsDeviceLink && !t.subject.inBuild() {
 			v.Status, v.Reason = verdict.LoadSkipped, "its relocatable code cannot be loaded alone; the rest loaded"
 		}
 		attempts = append(attempts, v)
@@ -109,14 +107,10 @@ func (t *trial) loadModules(ctx context.Context, indexes []int) (attempts []atte
 
 // selectionsOn returns the selections whose targets stand for a local GPU.
 func (t *trial) selectionsOn(gpu gencode.Target) []*selection {
-	var found []*selection
-	for _, s := range t.selections {
+	return lists.Filter(t.selections, func(s *selection) bool {
 		driverSuits := s.target.Local || meetsFloor(gpu, s.target)
-		if driverSuits && s.target.Arch.Capability == gpu.Arch.Capability {
-			found = append(found, s)
-		}
-	}
-	return found
+		return driverSuits && s.target.Arch.Capability == gpu.Arch.Capability
+	})
 }
 
 func (t *trial) isTarget(gpu gencode.Target) bool { return len(t.selectionsOn(gpu)) > 0 }
@@ -144,7 +138,7 @@ func (t *trial) decideLoad(loaded verdict.GPULoad, indexes []int) (v attempt, er
 	refused := lists.Filter(indexes, func(i int) bool { return loads[i].Status == verdict.LoadFailed })
 	blamed := lists.Filter(refused, func(i int) bool {
 		isForAnother := func(s *selection) bool { return s.target.Arch == loaded.GPU.Arch && s.fits[i].passedOver }
-		return !slices.ContainsFunc(t.localChoices, isForAnother) && !t.excusesLoad(t.modules[i], selections, loaded.GPU)
+		return !slices.ContainsFunc(t.localChoices, isForAnother) && !t.excusesLoad(i, selections, loaded.GPU)
 	})
 	counted := lists.Filter(blamed, func(i int) bool { return t.countsAgainstFile(loads[i].Cause, selections) })
 	switch {
@@ -185,14 +179,14 @@ func (t *trial) countsAgainstFile(cause verdict.LoadCause, selections []*selecti
 }
 
 // excusesLoad reports whether a module was expected to fail on a GPU, or is not ours.
-func (t *trial) excusesLoad(m *module, selections []*selection, gpu gencode.Target) bool {
+func (t *trial) excusesLoad(i int, selections []*selection, gpu gencode.Target) bool {
 	if len(selections) == 0 {
 		return false
 	}
-	if !slices.ContainsFunc(selections, func(s *selection) bool { return s.excuses[m] == "" }) {
+	if lists.All(selections, func(s *selection) bool { return s.fits[i].excuse != "" }) {
 		return true
 	}
-	if !t.isThirdParty(m) {
+	if !t.isThirdParty(t.modules[i]) {
 		return false
 	}
 	t.result.Warn(verdict.ThirdPartyCode, ": third-party code does not load on this machine's %s", gpu.Name)
@@ -243,7 +237,6 @@ func (t *trial) sampleToLoad(loadable []int, gpus []gencode.Target) []int {
 	if t.Depth == Deep || t.Load.RequiredAt != "" {
 		return sample
 	}
-	all := len(sample)
 	slices.SortStableFunc(sample, func(a, b int) int { return cmp.Compare(t.modules[a].Size(), t.modules[b].Size()) })
 	var chosen []int
 	for _, i := range sample {
@@ -256,8 +249,8 @@ func (t *trial) sampleToLoad(loadable []int, gpus []gencode.Target) []int {
 			chosen = append(chosen, i)
 		}
 	}
-	if len(chosen) < all {
-		t.result.Omit(verdict.Omission{Reason: verdict.ModulesNotLoaded, Count: all - len(chosen), Detail: "only a sample of its modules was loaded on this machine's GPUs", Fix: "add --deep"})
+	if left := len(sample) - len(chosen); left > 0 {
+		t.result.Omit(verdict.Omission{Reason: verdict.ModulesNotLoaded, Count: left, Detail: "only a sample of its modules was loaded on this machine's GPUs", Fix: "add --deep"})
 	}
 	slices.Sort(chosen)
 	return chosen

@@ -2,7 +2,6 @@ package judge
 
 import (
 	"cmp"
-	"context"
 	"maps"
 	"slices"
 
@@ -27,30 +26,26 @@ import (
 // a failing verdict carries a second one that excuses the modules for other GPUs, and
 // package survey chooses it if [Range.IsOptional] says so.
 
-// decideAsOptional adds that second verdict to a failure, and returns the selection that the load check should go by.
-func (t *trial) decideAsOptional(ctx context.Context, s *selection, v *verdict.Verdict) (*selection, error) {
+// mayBeOptional reports whether a verdict needs that second one.
+func (t *trial) mayBeOptional(v verdict.Verdict) bool {
 	// A program cannot choose to leave out all of itself.
 	isWholeProgram := t.file.Format == fatbin.Program && v.Status == verdict.Fails
-	if v.Lacks.Modules == 0 || isWholeProgram {
-		return s, nil
-	}
-	lenient := *t
-	lenient.takesAsOptional = true
-	other, ifOptional, err := lenient.decideTarget(ctx, s.declared)
-	v.IfOptional = &ifOptional
-	return other, err
+	return v.Lacks != nil && !isWholeProgram && !t.takesAsOptional
 }
 
-// lack describes the modules of a package's file that are in the way because they were built for other GPUs.
-func (t *trial) lack(s *selection) (lack verdict.Lack) {
+// lack describes the modules of a package's file that are in the way because they were built for other GPUs, or is nil.
+func (t *trial) lack(s *selection) *verdict.Lack {
 	if t.owner != Package {
-		return lack
+		return nil
 	}
-	for _, i := range lists.Filter(s.blamed(), s.wasBuiltForOthers) {
-		lack.Modules, lack.Width = lack.Modules+1, max(lack.Width, widthOf(s.modules[i]))
-		lack.General = lack.General || s.isGeneral(s.modules[i])
-		lack.StopsShort = lack.StopsShort || s.stopsShort(s.modules[i])
-		if from := servesAllFrom(s.modules[i]); from != 0 {
+	lacking := lists.Map(lists.Filter(s.blamed(), s.wasBuiltForOthers), func(i int) *module { return s.modules[i] })
+	if len(lacking) == 0 {
+		return nil
+	}
+	lack := &verdict.Lack{Modules: len(lacking), Width: slices.Max(lists.Map(lacking, widthOf)),
+		General: slices.ContainsFunc(lacking, s.isGeneral), StopsShort: slices.ContainsFunc(lacking, s.stopsShort)}
+	for _, m := range lacking {
+		if from := servesAllFrom(m); from != 0 {
 			lack.AllFrom = min(from, cmp.Or(lack.AllFrom, from))
 		}
 	}
@@ -86,24 +81,18 @@ func widthOf(m *module) int {
 
 // servesAllFrom returns the first generation of a module whose PTX serves all later ones, or else zero.
 func servesAllFrom(m *module) int {
-	isPlainPTX := func(image gencode.Image) bool {
-		return image.Kind == gencode.PTX && image.Arch.Variant == gencode.Plain
-	}
+	isPlainPTX := func(image gencode.Image) bool { return image.Kind == gencode.PTX && !isSpecific(image) }
 	if !slices.ContainsFunc(m.images, isPlainPTX) {
 		return 0
 	}
 	// PTX for an older GPU than all its SASS is nvcc's default, and nobody's choice.
-	sass := lists.Filter(m.images, func(image gencode.Image) bool { return image.Kind == gencode.SASS })
-	return cmp.Or(breadthOf(sass).lowest, m.breadth.lowest).Major()
+	return cmp.Or(m.lowestSASS(), m.breadth.lowest).Major()
 }
 
 // reach sums up the GPUs that the file was built for.
 func (b *binary) reach() verdict.Reach {
-	reach := verdict.Reach{GeneralWidth: b.general.majors}
+	reach := verdict.Reach{GeneralModules: lists.Count(b.modules, b.isGeneral), GeneralWidth: b.general.majors}
 	for _, m := range b.modules {
-		if b.isGeneral(m) {
-			reach.GeneralModules++
-		}
 		for _, image := range m.images {
 			if !slices.Contains(reach.Capabilities, image.Arch.Capability) {
 				reach.Capabilities = append(reach.Capabilities, image.Arch.Capability)
@@ -153,7 +142,8 @@ func (r Range) IsGeneral(file verdict.Reach) bool { return r.width > 0 && file.G
 func (r Range) IsOptional(file verdict.Reach, lacks verdict.Lack) bool {
 	width := lacks.Width
 	// Code that serves all but the oldest generation is as broad through PTX as it would be through SASS.
-	if served := len(lists.Filter(r.majors, func(major int) bool { return major >= lacks.AllFrom })); lacks.AllFrom != 0 && served >= r.width-1 {
+	served := lists.Count(r.majors, func(major int) bool { return major >= lacks.AllFrom })
+	if lacks.AllFrom != 0 && served >= r.width-1 {
 		width = max(width, served)
 	}
 	isNarrow := 2*width <= r.width && !lacks.StopsShort
@@ -186,7 +176,7 @@ func (s *selection) pickedSize(indexes []int) (size int64) {
 }
 
 func (s *selection) stringWarnings() []verdict.Warning {
-	excused := s.indexes(func(m *module, _ fit) bool { return s.excuses[m] == verdict.ByDriverCheck })
+	excused := s.indexes(func(_ *module, f fit) bool { return f.excuse == verdict.ByDriverCheck })
 	if len(excused) == 0 {
 		return nil
 	}

@@ -1,8 +1,6 @@
 package judge
 
 import (
-	"slices"
-
 	"github.com/gogpu/gogpu/gencode"
 	"github.com/gogpu/gogpu/internal/fatbin"
 	"github.com/gogpu/gogpu/internal/lists"
@@ -31,14 +29,13 @@ func (t *trial) cannotStartOn(target gencode.Target) bool {
 // startsNowhere reports a linked file of a build whose processor no declared target has.
 func (t *trial) startsNowhere() bool {
 	declared := lists.Filter(t.Targets, func(target gencode.Target) bool { return !target.Local })
-	mayStart := func(target gencode.Target) bool { return !t.cannotStartOn(target) }
-	return t.subject.inBuild() && !t.isPart() && len(declared) > 0 && !slices.ContainsFunc(declared, mayStart)
+	return t.subject.inBuild() && !t.isPart() && len(declared) > 0 && lists.All(declared, t.cannotStartOn)
 }
 
 func (t *trial) checkProcessor(s *selection) {
 	if t.cannotStartOn(s.target) && t.startsNowhere() {
-		s.fileFaults = append(s.fileFaults, fit{status: verdict.Fails, cause: because(verdict.Remedy{Action: verdict.Arrange, Text: buildForProcessor},
-			"it is for %s processors, and every declared target has an %s one", t.file.Processor, s.target.HostProcessor())})
+		s.failFile(because(verdict.Remedy{Action: verdict.Arrange, Text: buildForProcessor},
+			"it is for %s processors, and every declared target has an %s one", t.file.Processor, s.target.HostProcessor()))
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/gogpu/gogpu/gencode"
+	"github.com/gogpu/gogpu/internal/lists"
 	"github.com/gogpu/gogpu/internal/verdict"
 )
 
@@ -29,6 +30,9 @@ type fit struct {
 	// cause is nil for machine code that simply loads. Modules with equal images share it.
 	cause   *verdict.Cause
 	warning string
+
+	// excuse says why the module need not load, or is empty.
+	excuse verdict.Excuse
 }
 
 func fitOf(chosen gencode.Selection) fit {
@@ -66,9 +70,6 @@ type selection struct {
 	// fileFaults stop the whole file, whatever its modules hold.
 	fileFaults []fit
 
-	// excuses says, for modules that may fail, why.
-	excuses map[*module]verdict.Excuse
-
 	// merged are the kernels that fail for the launchers which the linker has kept.
 	merged []verdict.KernelFault
 
@@ -79,19 +80,17 @@ type selection struct {
 }
 
 func (b *binary) selectFor(target, declared gencode.Target) (*selection, error) {
-	s := &selection{binary: b, target: target, declared: declared, excuses: map[*module]verdict.Excuse{}, byShape: map[int]fit{}}
-	s.fits = make([]fit, len(b.modules))
+	s := &selection{binary: b, target: target, declared: declared, byShape: map[int]fit{}}
 	if target.CheckDriver() != nil {
 		// Such a driver sees no GPU, so nothing else matters.
-		for i, m := range b.modules {
-			s.fits[i] = s.selected(m)
-		}
+		s.fits = lists.Map(b.modules, s.selected)
 		return s, nil
 	}
 	linked, err := s.afterDeviceLink()
 	if err != nil {
 		return nil, err
 	}
+	s.fits = make([]fit, len(b.modules))
 	for i, m := range b.modules {
 		f, wasLinked := linked[m]
 		switch {
@@ -209,11 +208,8 @@ func (s *selection) pickedImages() []string {
 }
 
 // ImageNames returns each name once, lowest first.
-func ImageNames(images []gencode.Image) (names []string) {
-	for _, image := range slices.SortedFunc(slices.Values(images), CompareImages) {
-		names = append(names, image.String())
-	}
-	return slices.Compact(names)
+func ImageNames(images []gencode.Image) []string {
+	return slices.Compact(lists.Map(slices.SortedFunc(slices.Values(images), CompareImages), gencode.Image.String))
 }
 
 // CompareImages orders by architecture, with SASS first.

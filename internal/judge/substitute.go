@@ -8,6 +8,7 @@ import (
 	"github.com/gogpu/gogpu/gencode"
 	"github.com/gogpu/gogpu/internal/cudalib"
 	"github.com/gogpu/gogpu/internal/fatbin"
+	"github.com/gogpu/gogpu/internal/lists"
 	"github.com/gogpu/gogpu/internal/problem"
 	"github.com/gogpu/gogpu/internal/verdict"
 )
@@ -15,18 +16,12 @@ import (
 // runtimeImports returns the functions of the CUDA runtime that a file leaves undefined.
 func runtimeImports(file *fatbin.File) ([]string, error) {
 	symbols, err := file.ImportedSymbols()
-	if err != nil {
-		return nil, err
-	}
-	var found []string
-	for _, symbol := range symbols {
+	found := lists.Filter(symbols, func(symbol string) bool {
 		rest, isCUDA := strings.CutPrefix(strings.TrimPrefix(symbol, "__"), "cuda")
-		if isCUDA && rest != "" && 'A' <= rest[0] && rest[0] <= 'Z' && !isFromDeviceLink(symbol) {
-			found = append(found, symbol)
-		}
-	}
+		return isCUDA && rest != "" && 'A' <= rest[0] && rest[0] <= 'Z' && !isFromDeviceLink(symbol)
+	})
 	slices.Sort(found)
-	return slices.Compact(found), nil
+	return slices.Compact(found), err
 }
 
 // A Runtime is a library that stands in for the CUDA runtime.

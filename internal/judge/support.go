@@ -57,6 +57,11 @@ func breadthOf(images []gencode.Image) breadth {
 	return b
 }
 
+// lowestSASS returns the oldest GPU for which the module has machine code, or zero.
+func (m *module) lowestSASS() gencode.Capability {
+	return breadthOf(lists.Filter(m.images, func(image gencode.Image) bool { return image.Kind == gencode.SASS })).lowest
+}
+
 func (b breadth) compare(other breadth) int {
 	return cmp.Or(cmp.Compare(b.majors, other.majors), cmp.Compare(other.lowest, b.lowest))
 }
@@ -104,11 +109,11 @@ func (s *selection) generalFits() (loading, withSASS int) {
 // lacksGeneral reports whether the file has general modules, all of which were built for other GPUs and have no excuse.
 func (s *selection) lacksGeneral() bool {
 	general := s.indexes(func(m *module, _ fit) bool { return s.isGeneral(m) })
-	serves := func(i int) bool { return s.excuses[s.modules[i]] != "" || !s.hasNothingFor(i) }
+	serves := func(i int) bool { return s.fits[i].excuse != "" || !s.hasNothingFor(i) }
 	return len(general) > 0 && !slices.ContainsFunc(general, serves)
 }
 
-// isForOtherGPUs tells a module that has nothing for the target from one that a newer driver would load.
+// isForOtherGPUs reports whether a module was built without the target's GPU. That is not so of one that only needs a newer driver.
 func (s *selection) isForOtherGPUs(i int) bool {
 	f := s.fits[i]
 	dependsOnDriver := f.picked >= 0 && (isDriversFault(f.code) || f.status == verdict.JIT)
@@ -117,11 +122,10 @@ func (s *selection) isForOtherGPUs(i int) bool {
 	}
 	// nvcc adds PTX for an old architecture without being asked, and the driver of an
 	// old GPU picks it. If all the module's SASS is for later GPUs, it was still not built for this one.
-	sass := lists.Filter(s.modules[i].images, func(image gencode.Image) bool { return image.Kind == gencode.SASS })
-	return len(sass) > 0 && breadthOf(sass).lowest > s.target.Arch.Capability
+	return s.modules[i].lowestSASS() > s.target.Arch.Capability
 }
 
-// isIncidental tells the PTX and LTO-IR that do not make a library depend on JIT. What
+// isIncidental reports whether a module's PTX or LTO-IR leaves a library independent of JIT. What
 // cuDNN and cuFFT hold as data are the pieces of kernels that they generate at run time.
 func (s *selection) isIncidental(i int) bool {
 	needsCompiling := s.fits[i].status == verdict.JIT || s.fits[i].status == verdict.Deferred
@@ -159,13 +163,12 @@ func (s *selection) causeOfDropping(failing int) verdict.Cause {
 
 // neededBy returns the test for the modules that an owner's file loads on every GPU.
 func (b *binary) neededBy(owner Owner) func(*module) bool {
-	isPlain := func(image gencode.Image) bool { return image.Arch.Variant == gencode.Plain }
 	return func(m *module) bool {
 		switch owner {
 		case Library:
 			return b.isGeneral(m)
 		case Package:
-			couldServeAny := !m.Embedded && slices.ContainsFunc(m.images, isPlain)
+			couldServeAny := !m.Embedded && !lists.All(m.images, isSpecific)
 			return couldServeAny || b.isGeneral(m)
 		default:
 			return true
@@ -197,12 +200,12 @@ func (s *selection) runs(owner Owner) verdict.Status {
 		needed[i].status = verdict.Native
 	}
 	unused := 0
-	for i, m := range s.modules {
-		isUnused := s.excuses[m] == verdict.ByPackage || s.excuses[m] == verdict.ByDriverCheck
+	for i, f := range s.fits {
+		isUnused := f.excuse == verdict.ByPackage || f.excuse == verdict.ByDriverCheck
 		if isUnused {
 			unused++
 		}
-		if isUnused || owner == Library && s.isIncidental(i) {
+		if isIncidental := owner == Library && s.isIncidental(i); isUnused || isIncidental {
 			needed[i].status = verdict.Native
 		}
 	}

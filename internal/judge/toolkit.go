@@ -26,10 +26,15 @@ func (b *binary) findToolkits(thorough bool) error {
 	// Code that is held as data says nothing of a runtime beside it.
 	startsRuntime := b.startsRuntime()
 	dates := func(m *fatbin.Module) bool { return !startsRuntime || !m.Embedded }
-	if thorough {
-		// No runtime's version covers such code, or bare device code, so each of its images is read.
-		if err := readToolkits(lists.Filter(b.modules, func(m *module) bool { return !startsRuntime || m.Embedded })); err != nil {
-			return err
+	// Bare device code and code held as data have no runtime whose version would cover them, so each image is read.
+	for _, m := range b.modules {
+		if hasRuntime := startsRuntime && !m.Embedded; hasRuntime || !thorough {
+			continue
+		}
+		for entry := range m.images {
+			if err := m.readToolkit(entry); err != nil {
+				return err
+			}
 		}
 	}
 	// Empty modules count: the one that nvcc's link adds dates a static runtime.
@@ -54,17 +59,6 @@ func (b *binary) findToolkits(thorough bool) error {
 				return err
 			}
 			b.toolkit = later(b.toolkit, m.images[entry].Toolkit)
-		}
-	}
-	return nil
-}
-
-func readToolkits(modules []*module) error {
-	for _, m := range modules {
-		for entry := range m.images {
-			if err := m.readToolkit(entry); err != nil {
-				return err
-			}
 		}
 	}
 	return nil

@@ -7,26 +7,20 @@ import (
 
 	"github.com/gogpu/gogpu/gencode"
 	"github.com/gogpu/gogpu/internal/fatbin"
+	"github.com/gogpu/gogpu/internal/lists"
 	"github.com/gogpu/gogpu/internal/text"
 	"github.com/gogpu/gogpu/internal/verdict"
 )
 
 // noteUnreadParts records what the file holds in forms that gogpu does not read, with one omission for all the members that are alike.
 func (t *trial) noteUnreadParts() {
-	var kinds []fatbin.Unread
-	members := map[fatbin.Unread][]string{}
-	for _, part := range t.file.Unread {
-		kind := fatbin.Unread{Kind: part.Kind, DeviceCode: part.DeviceCode}
-		if !slices.Contains(kinds, kind) {
-			kinds = append(kinds, kind)
-		}
-		if part.Member != "" {
-			members[kind] = append(members[kind], part.Member)
-		}
+	kindOf := func(part fatbin.Unread) fatbin.Unread {
+		return fatbin.Unread{Kind: part.Kind, DeviceCode: part.DeviceCode}
 	}
-	for _, kind := range kinds {
-		omission := verdict.Omission{Parts: members[kind], Blocks: kind.DeviceCode, Fix: "verify the linked file",
-			Detail: holders(members[kind]) + " " + kind.String()}
+	for _, parts := range lists.Group(t.file.Unread, kindOf) {
+		kind := kindOf(parts[0])
+		members := lists.Without(lists.Map(parts, func(part fatbin.Unread) string { return part.Member }), []string{""})
+		omission := verdict.Omission{Parts: members, Blocks: kind.DeviceCode, Fix: "verify the linked file", Detail: holders(members) + " " + kind.String()}
 		switch kind.Kind {
 		case fatbin.ClangOffload:
 			omission.Reason = verdict.ClangOffload

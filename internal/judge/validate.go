@@ -33,7 +33,7 @@ func (t *trial) unpackLimit() int64 {
 // lookForDamage checks a file that is too large to unpack whole.
 // It reads only the images that the targets pick, or a sample of them.
 func (t *trial) lookForDamage() error {
-	picked, others := t.payloads(t.selections)
+	picked, others := t.payloads()
 	if all := slices.Concat(picked, others); len(within(all, t.unpackLimit())) == len(all) {
 		return validateAll(all)
 	}
@@ -46,10 +46,10 @@ func (t *trial) lookForDamage() error {
 	return validateAll(chosen)
 }
 
-func (b *binary) payloads(selections []*selection) (picked, others []payload) {
-	for i, m := range b.modules {
+func (t *trial) payloads() (picked, others []payload) {
+	for i, m := range t.modules {
 		for entry := range m.Entries {
-			if slices.ContainsFunc(selections, func(s *selection) bool { return s.fits[i].picked == entry }) {
+			if slices.ContainsFunc(t.selections, func(s *selection) bool { return s.fits[i].picked == entry }) {
 				picked = append(picked, payload{m, entry})
 			} else {
 				others = append(others, payload{m, entry})

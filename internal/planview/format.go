@@ -9,6 +9,7 @@ import (
 
 	"github.com/gogpu/gogpu/gencode"
 	"github.com/gogpu/gogpu/internal/fleet"
+	"github.com/gogpu/gogpu/internal/lists"
 	"github.com/gogpu/gogpu/internal/problem"
 	"github.com/gogpu/gogpu/internal/text"
 )
@@ -30,11 +31,8 @@ const (
 
 // FormatNames returns every format's name, the default first.
 func FormatNames() []string {
-	var names []string
-	for _, format := range []Format{nvccFormat, cmakeFormat, torchFormat, bazelFormat, spackFormat, listFormat, jsonFormat, clangFormat} {
-		names = append(names, string(format))
-	}
-	return names
+	formats := []Format{nvccFormat, cmakeFormat, torchFormat, bazelFormat, spackFormat, listFormat, jsonFormat, clangFormat}
+	return lists.Map(formats, func(format Format) string { return string(format) })
 }
 
 // ParseFormat reads a format's name.

@@ -183,11 +183,7 @@ func spellOutFamilies(pairs []gencode.Pair, toolkit gencode.Toolkit, why string,
 }
 
 func joinCodes(codes []code, separator string, spell func(code) string) string {
-	words := make([]string, len(codes))
-	for i, c := range codes {
-		words[i] = spell(c)
-	}
-	return strings.Join(words, separator)
+	return strings.Join(lists.Map(codes, spell), separator)
 }
 
 func numbersWhere(codes []code, keep func(code) bool) string {

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/gogpu/gogpu/gencode"
+	"github.com/gogpu/gogpu/internal/lists"
 	"github.com/gogpu/gogpu/internal/problem"
 	"github.com/gogpu/gogpu/internal/survey"
 	"github.com/gogpu/gogpu/internal/text"
@@ -78,16 +79,12 @@ func ReadBaseline(path string) (*survey.Baseline, error) {
 	baseline := &survey.Baseline{Name: path}
 	for _, file := range document.Files {
 		for _, v := range file.Targets {
-			f := survey.Finding{Path: file.Path, Member: file.Member, Package: owners[file.Member], Target: v.Name, Arch: v.Arch, Driver: v.Driver,
+			baseline.Findings = append(baseline.Findings, survey.Finding{
+				Path: file.Path, Member: file.Member, Package: owners[file.Member], Target: v.Name, Arch: v.Arch, Driver: v.Driver,
 				Status: v.Status, Code: gencode.Code(v.CUDAError), Reason: v.Reason, Failed: !v.Passes || v.Known,
-				Modules: v.holesJSON.Count, Kernels: v.kernelsJSON.Count}
-			for _, hole := range v.Holes {
-				f.ModuleNames = append(f.ModuleNames, hole.Kernels)
-			}
-			for _, fault := range v.Faults {
-				f.KernelNames = append(f.KernelNames, fault.Name)
-			}
-			baseline.Findings = append(baseline.Findings, f)
+				Modules: v.holesJSON.Count, ModuleNames: lists.Map(v.Holes, func(hole holeJSON) []string { return hole.Kernels }),
+				Kernels: v.kernelsJSON.Count, KernelNames: lists.Map(v.Faults, func(fault kernelFaultJSON) string { return fault.Name }),
+			})
 		}
 	}
 	return baseline, nil
@@ -102,7 +99,7 @@ func (s Style) printChanges(w io.Writer, report *survey.Report) {
 	printLine(w, "since %s: %s, and %d known", report.Baseline, text.Count(fresh, "new failure"), known)
 	for _, isBetter := range []bool{true, false} {
 		label := map[bool]string{true: "better", false: "worse, but passes"}[isBetter]
-		changes := slices.DeleteFunc(slices.Clone(report.Changes), func(c survey.Change) bool { return c.IsBetter != isBetter })
+		changes := lists.Filter(report.Changes, func(c survey.Change) bool { return c.IsBetter == isBetter })
 		for i, c := range changes {
 			if i == mostRows && !s.All {
 				printLine(w, "  %s: %d more; --all lists them", label, len(changes)-i)

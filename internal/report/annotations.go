@@ -5,6 +5,7 @@ import (
 	"io"
 	"strings"
 
+	"github.com/gogpu/gogpu/internal/lists"
 	"github.com/gogpu/gogpu/internal/survey"
 	"github.com/gogpu/gogpu/internal/text"
 )
@@ -30,9 +31,6 @@ func annotate(w io.Writer, level, path string, lines ...string) {
 	if path != "" {
 		properties = "file=" + strings.NewReplacer(":", "%3A", ",", "%2C").Replace(escapeData(text.PrintableLine(path))) + "," + properties
 	}
-	message := make([]string, len(lines))
-	for i, line := range lines {
-		message[i] = text.PrintableLine(line)
-	}
+	message := lists.Map(lines, text.PrintableLine)
 	fmt.Fprintf(w, "::%s %s::%s\n", level, properties, escapeData(strings.Join(message, "\n")))
 }

@@ -108,13 +108,14 @@ func (s Style) notes(result *verdict.Result) []string {
 	var notes []string
 	for _, v := range result.Targets {
 		name := survey.TargetName(v.Target)
+		needsUnknownDriver := v.Status == verdict.JIT && v.Target.DriverCUDA().IsZero() && v.Target.Via != gencode.GPGPUSim
 		switch {
 		case v.Grounds() != "":
 			notes = append(notes, fmt.Sprintf("%s passes because %s", name, v.Grounds()))
 			if s.All {
 				notes = append(notes, s.holeLines(v.Holes, verdict.Wording{})...)
 			}
-		case v.Passes && v.Target.DriverCUDA().IsZero() && v.Status == verdict.JIT && v.Target.Via != gencode.GPGPUSim:
+		case v.Passes && needsUnknownDriver:
 			notes = append(notes, fmt.Sprintf("%s has no declared driver; it needs %s", name,
 				describeDriver(gencode.FirstDriver(v.NeedsCUDA, v.Target.OS), v.NeedsCUDA)))
 		}
@@ -130,10 +131,7 @@ func (s Style) notes(result *verdict.Result) []string {
 	}
 	notes = append(notes, s.excusedKernels(result)...)
 	for _, v := range result.Load {
-		note := "load check: " + string(v.Status)
-		if v.GPU != "" {
-			note += " on " + v.GPU
-		}
+		note := "load check: " + loadStatus(v)
 		if v.Reason != "" {
 			note += " (" + v.Reason + ")"
 		}

@@ -10,6 +10,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/gogpu/gogpu/gencode"
+	"github.com/gogpu/gogpu/internal/launch"
+	"github.com/gogpu/gogpu/internal/lists"
 	"github.com/gogpu/gogpu/internal/survey"
 	"github.com/gogpu/gogpu/internal/text"
 	"github.com/gogpu/gogpu/internal/verdict"
@@ -57,7 +59,7 @@ func (p *page) remarks(indent string, lines []string) {
 }
 
 func (p *page) file(inspection *survey.Inspection) {
-	p.begin(inspection.Name(), summary(inspection))
+	p.begin(inspection.Name(), contents(inspection))
 	if !p.isMarkdown {
 		p.table(shareRows(inspection))
 	}
@@ -66,7 +68,8 @@ func (p *page) file(inspection *survey.Inspection) {
 	title, kernels := "Kernels", inspection.Kernels
 	if inspection.Launches != nil {
 		p.launches(inspection.Launches)
-		title, kernels = "Kernels that no target loads", loadedNowhere(kernels, inspection.Launches)
+		loaded := lists.Map(inspection.Launches.Kernels, func(kernel launch.Kernel) string { return kernel.Name })
+		title, kernels = "Kernels that no target loads", lists.Without(kernels, loaded)
 	}
 	heading, item := "\n  "+strings.ToUpper(title), func(kernel string) string { return text.PrintableLine("  " + kernel) }
 	if p.isMarkdown {
@@ -111,12 +114,12 @@ func isAlphanumeric(b byte) bool {
 	return b < utf8.RuneSelf && unicode.In(rune(b), unicode.Letter, unicode.Digit)
 }
 
-func summary(inspection *survey.Inspection) string {
-	text := fmt.Sprintf("%s, %s", inspection.Format, text.Count(inspection.Modules, "module"))
+func contents(inspection *survey.Inspection) string {
+	words := fmt.Sprintf("%s, %s", inspection.Format, text.Count(inspection.Modules, "module"))
 	if !inspection.Runtime.IsZero() {
-		text += fmt.Sprintf(", CUDA %d runtime", inspection.Runtime.Major)
+		words += fmt.Sprintf(", CUDA %d runtime", inspection.Runtime.Major)
 	}
-	return text
+	return words
 }
 
 func caveats(inspection *survey.Inspection) []string {
@@ -145,11 +148,7 @@ func kindName(kind gencode.Kind) string {
 }
 
 func compressionNames(share survey.Share) []string {
-	names := []string{}
-	for _, compression := range share.Compressions {
-		names = append(names, string(compression))
-	}
-	return names
+	return lists.Map(share.Compressions, func(c gencode.Compression) string { return string(c) })
 }
 
 func generationRows(inspection *survey.Inspection) [][]cell {
@@ -174,9 +173,6 @@ func reachCells(reach survey.Reach, details ...string) []cell {
 	if reach.Status == verdict.Partial && reach.Runs.Loads() {
 		details = append(details, "allowed")
 	}
-	if len(details) > 0 {
-		word += " (" + strings.Join(details, ", ") + ")"
-	}
 	return append(cells(reach.Generation.Name, reach.Generation.Capability.String(), listOrDash(reach.Models())),
-		cell{word, colourOf(reach.Runs)}, cell{text: describeDriver(reach.Driver, reach.CUDA)})
+		cell{withDetails(word, details), colourOf(reach.Runs)}, cell{text: describeDriver(reach.Driver, reach.CUDA)})
 }

@@ -4,6 +4,7 @@ import (
 	"io"
 
 	"github.com/gogpu/gogpu/internal/fatbin"
+	"github.com/gogpu/gogpu/internal/lists"
 	"github.com/gogpu/gogpu/internal/survey"
 	"github.com/gogpu/gogpu/internal/text"
 	"github.com/gogpu/gogpu/internal/verdict"
@@ -55,17 +56,14 @@ type coverageJSON struct {
 
 // InspectionsJSON prints the inspections as one JSON object to out, and errors to messages too.
 func InspectionsJSON(out, messages io.Writer, found *survey.Inspections) error {
-	document := inspectionsJSON{Schema: schema}
-	for _, summary := range found.Overviews {
-		document.Summaries = append(document.Summaries, newInspectionSummaryJSON(summary))
-	}
+	document := inspectionsJSON{Schema: schema, Summaries: lists.Map(found.Overviews, newInspectionSummaryJSON)}
 	for _, i := range found.Files {
 		file := inspectionJSON{Path: i.Path, Member: i.Member, Error: errorText(i.Err), Format: i.Format, Modules: i.Modules,
 			Runtime: i.Runtime.Major, Images: []shareJSON{}, Unknown: i.Unknown, Libraries: i.Libraries, RunsOn: []coverageJSON{}, Kernels: i.Kernels,
 			Launches: newLaunchesJSON(i.Launches)}
 		for _, share := range i.Shares {
 			file.Images = append(file.Images, shareJSON{share.Image.String(), kindName(share.Image.Kind), share.Count,
-				share.Bytes, share.UnpackedBytes, versionText(share.ISA), compressionNames(share)})
+				share.Bytes, share.UnpackedBytes, versionText(share.ISA), orEmpty(compressionNames(share))})
 		}
 		for _, row := range i.Reach {
 			file.RunsOn = append(file.RunsOn, coverageJSON{row.Generation.Name, row.Arch().String(), orEmpty(row.Models()),

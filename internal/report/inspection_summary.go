@@ -19,7 +19,7 @@ func (s Style) Inspections(out, messages io.Writer, found *survey.Inspections, a
 	p, detailed := &page{out: out, isMarkdown: asMarkdown}, found.Files
 	for _, overview := range found.Overviews {
 		if !s.All {
-			detailed = lists.Without(detailed, slices.DeleteFunc(slices.Clone(overview.Files), func(file *survey.Inspection) bool { return file.Err != nil }))
+			detailed = lists.Without(detailed, lists.Filter(overview.Files, func(file *survey.Inspection) bool { return file.Err == nil }))
 		}
 		if len(overview.Packages) == 0 {
 			continue
@@ -71,14 +71,14 @@ func (s Style) packageReachRows(summary *survey.Overview) [][]cell {
 // capabilityRanges returns "5.0 to 7.0, 9.0" for the chosen generations.
 func capabilityRanges(summary *survey.Overview, isChosen func(i int) bool) string {
 	var ranges []string
+	var first string
 	for i, reach := range summary.Reach {
-		switch last := len(ranges) - 1; {
+		switch capability := reach.Generation.Capability.String(); {
 		case !isChosen(i):
 		case i > 0 && isChosen(i-1):
-			first, _, _ := strings.Cut(ranges[last], " ")
-			ranges[last] = first + " to " + reach.Generation.Capability.String()
+			ranges[len(ranges)-1] = first + " to " + capability
 		default:
-			ranges = append(ranges, reach.Generation.Capability.String())
+			first, ranges = capability, append(ranges, capability)
 		}
 	}
 	return listOrDash(ranges)

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/gogpu/gogpu/gencode"
+	"github.com/gogpu/gogpu/internal/lists"
 	"github.com/gogpu/gogpu/internal/survey"
 	"github.com/gogpu/gogpu/internal/text"
 	"github.com/gogpu/gogpu/internal/verdict"
@@ -164,10 +165,7 @@ func (s Style) fullReason(v verdict.Verdict) string {
 	if v.Status != verdict.Partial || v.Holes.Count == 0 {
 		return reason
 	}
-	var names []string
-	for _, hole := range v.Holes.Shown {
-		names = append(names, s.describeHole(hole))
-	}
+	names := lists.Map(v.Holes.Shown, s.describeHole)
 	if more := v.Holes.Count - len(names); more > 0 {
 		names = append(names, "and "+text.Count(more, "more module"))
 	}

@@ -2,11 +2,11 @@ package report
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/gogpu/gogpu/gencode"
 	"github.com/gogpu/gogpu/internal/cudaerr"
 	"github.com/gogpu/gogpu/internal/kernels"
+	"github.com/gogpu/gogpu/internal/lists"
 	"github.com/gogpu/gogpu/internal/problem"
 	"github.com/gogpu/gogpu/internal/survey"
 	"github.com/gogpu/gogpu/internal/text"
@@ -15,7 +15,7 @@ import (
 
 // countFaults says "2 kernels and 1 variable".
 func countFaults(faults []verdict.KernelFault) string {
-	variables := len(slices.DeleteFunc(slices.Clone(faults), func(f verdict.KernelFault) bool { return !f.Variable }))
+	variables := lists.Count(faults, func(f verdict.KernelFault) bool { return f.Variable })
 	var parts []string
 	if variables < len(faults) {
 		parts = append(parts, text.Count(len(faults)-variables, "kernel"))
@@ -58,7 +58,7 @@ func (s Style) explainKernels(p *problem.Problem, refused []verdict.KernelFault,
 func (s Style) excusedKernels(result *verdict.Result) []string {
 	var notes []string
 	for _, v := range result.Targets {
-		excused := slices.DeleteFunc(slices.Clone(v.Kernels), func(f verdict.KernelFault) bool { return f.Excuse == "" })
+		excused := lists.Filter(v.Kernels, verdict.KernelFault.IsExcused)
 		if len(excused) == 0 {
 			continue
 		}
@@ -107,12 +107,8 @@ func (s Style) kernelsJSON(result *verdict.Result, v verdict.Verdict) kernelsJSO
 		if i == shown && !s.All {
 			break
 		}
-		fault := kernelFaultJSON{Name: f.Name, Fault: f.Fault, Variable: f.Variable, Caller: f.Caller,
-			Member: f.Member, Image: f.Image, CUDAError: f.Code(), Excuse: f.Excuse}
-		for _, arch := range f.WorksIn {
-			fault.WorksIn = append(fault.WorksIn, arch.String())
-		}
-		list.Faults = append(list.Faults, fault)
+		list.Faults = append(list.Faults, kernelFaultJSON{Name: f.Name, Fault: f.Fault, Variable: f.Variable, Caller: f.Caller,
+			Member: f.Member, Image: f.Image, WorksIn: lists.Map(f.WorksIn, gencode.Arch.String), CUDAError: f.Code(), Excuse: f.Excuse})
 	}
 	rules := result.RulesFor(v.Refused, s.All)
 	if !v.Passes && len(rules) == 0 && result.Waiver != nil {

@@ -3,22 +3,19 @@ package report
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strconv"
 
 	"github.com/gogpu/gogpu/gencode"
 	"github.com/gogpu/gogpu/internal/launch"
+	"github.com/gogpu/gogpu/internal/lists"
 	"github.com/gogpu/gogpu/internal/text"
 )
 
 // launches prints a row for each kernel and target. The name comes last, since it can be very long.
 func (p *page) launches(table *launch.Table) {
 	rows := [][]cell{cells("Target", "Image", "Registers", "Launch bound", "Largest block", "Static shared", "Max dynamic", "Kernel")}
-	bases, differing := map[launch.Basis]bool{}, 0
+	bases, differing := map[launch.Basis]bool{}, lists.Count(table.Kernels, launch.Kernel.Differs)
 	for _, kernel := range table.Kernels {
-		if kernel.Differs() {
-			differing++
-		}
 		for i, fit := range kernel.Fits {
 			bases[fit.Basis] = true
 			rows = append(rows, cells(append(fitCells(table.Targets[i], fit), kernel.Name)...))
@@ -44,15 +41,6 @@ func (p *page) launches(table *launch.Table) {
 		}
 	}
 	p.remarks("  ", remarks)
-}
-
-// loadedNowhere returns the kernels that have no row in the table.
-func loadedNowhere(kernels []string, table *launch.Table) []string {
-	hasRow := map[string]bool{}
-	for _, kernel := range table.Kernels {
-		hasRow[kernel.Name] = true
-	}
-	return slices.DeleteFunc(slices.Clone(kernels), func(name string) bool { return hasRow[name] })
 }
 
 func fitCells(target gencode.Target, fit launch.Fit) []string {

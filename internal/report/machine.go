@@ -45,12 +45,7 @@ func versionsOf(m detect.Machine) string {
 	return strings.Join(parts, ", ")
 }
 
-func cudaOf(m detect.Machine) string {
-	if cuda := m.Target(detect.GPU{}).DriverCUDA(); !cuda.IsZero() {
-		return cuda.String()
-	}
-	return ""
-}
+func cudaOf(m detect.Machine) string { return versionText(m.Target(detect.GPU{}).DriverCUDA()) }
 
 func notesOn(gpu localGPUJSON) string {
 	var notes []string

@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/term"
 
+	"github.com/gogpu/gogpu/internal/lists"
 	"github.com/gogpu/gogpu/internal/text"
 )
 
@@ -27,9 +28,10 @@ const (
 	yellow colour = "33"
 )
 
-func takesColour(w io.Writer) bool {
+// isTerminal reports whether w leads to a terminal that knows escape sequences.
+func isTerminal(w io.Writer) bool {
 	file, ok := w.(interface{ Fd() uintptr })
-	return ok && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb" && term.IsTerminal(int(file.Fd()))
+	return ok && os.Getenv("TERM") != "dumb" && term.IsTerminal(int(file.Fd()))
 }
 
 // A cell is a table entry.
@@ -39,11 +41,7 @@ type cell struct {
 }
 
 func cells(texts ...string) []cell {
-	row := make([]cell, len(texts))
-	for i, s := range texts {
-		row[i].text = s
-	}
-	return row
+	return lists.Map(texts, func(s string) cell { return cell{text: s} })
 }
 
 // printTable aligns rows by hand, since text/tabwriter counts colour codes as width.
@@ -55,7 +53,7 @@ func printTable(w io.Writer, rows [][]cell) {
 			widths[i] = max(widths[i], utf8.RuneCountInString(row[i].text))
 		}
 	}
-	coloured := takesColour(w)
+	coloured := os.Getenv("NO_COLOR") == "" && isTerminal(w)
 	for _, row := range rows {
 		var line strings.Builder
 		for i, c := range row {
@@ -67,6 +65,14 @@ func printTable(w io.Writer, rows [][]cell) {
 		}
 		fmt.Fprintln(w, strings.TrimRight(line.String(), " "))
 	}
+}
+
+// withDetails returns "word (a, b)", or the word alone.
+func withDetails(word string, details []string) string {
+	if len(details) == 0 {
+		return word
+	}
+	return word + " (" + strings.Join(details, ", ") + ")"
 }
 
 // orEmpty keeps JSON lists from being null.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/gogpu/gogpu/gencode"
 	"github.com/gogpu/gogpu/internal/cudaerr"
+	"github.com/gogpu/gogpu/internal/lists"
 	"github.com/gogpu/gogpu/internal/problem"
 	"github.com/gogpu/gogpu/internal/survey"
 	"github.com/gogpu/gogpu/internal/text"
@@ -69,11 +70,16 @@ func (s Style) problems(result *verdict.Result) []*problem.Problem {
 			problems = append(problems, p.Fix("or, if it is never used on that GPU, add %q to allow_partial under [verify] in gpu.toml", library.Glob))
 		}
 	}
-	for _, v := range result.Load {
-		if !v.Passes {
-			problems = append(problems, s.loadProblem(result, v))
-		}
-	}
+	return slices.Concat(problems, s.loadProblems(result), fileProblems(result))
+}
+
+func (s Style) loadProblems(result *verdict.Result) []*problem.Problem {
+	failures := lists.Filter(result.Load, func(v verdict.LoadVerdict) bool { return !v.Passes })
+	return lists.Map(failures, func(v verdict.LoadVerdict) *problem.Problem { return s.loadProblem(result, v) })
+}
+
+// fileProblems are those that concern no GPU.
+func fileProblems(result *verdict.Result) (problems []*problem.Problem) {
 	if result.Runtime != nil && !result.Runtime.Passes() {
 		problems = append(problems, runtimeProblem(result))
 	}
@@ -90,38 +96,18 @@ func (s Style) problems(result *verdict.Result) []*problem.Problem {
 
 // targetProblems gives one message to all the targets that fail alike.
 func (s Style) targetProblems(result *verdict.Result) []*problem.Problem {
-	var groups [][]verdict.Verdict
-	for _, v := range result.Targets {
-		if v.Passes {
-			continue
-		}
-		if i := slices.IndexFunc(groups, func(group []verdict.Verdict) bool { return group[0].FailsLike(v) }); i >= 0 {
-			groups[i] = append(groups[i], v)
-		} else {
-			groups = append(groups, []verdict.Verdict{v})
-		}
-	}
-	var problems []*problem.Problem
-	for _, group := range groups {
-		problems = append(problems, s.targetProblem(result, group))
-	}
-	return problems
+	groups := lists.GroupFunc(lists.Filter(result.Targets, func(v verdict.Verdict) bool { return !v.Passes }), verdict.Verdict.FailsLike)
+	return lists.Map(groups, func(group []verdict.Verdict) *problem.Problem { return s.targetProblem(result, group) })
 }
 
 // wordingFor names the GPUs of all the targets that fail alike.
 func (s Style) wordingFor(group []verdict.Verdict) verdict.Wording {
-	wording := verdict.Wording{All: s.All}
-	for _, v := range group {
-		wording.GPUs = appendNew(wording.GPUs, v.Target.Arch.Capability)
-	}
-	return wording
+	gpus := lists.Map(group, func(v verdict.Verdict) gencode.Capability { return v.Target.Arch.Capability })
+	return verdict.Wording{GPUs: text.Distinct(gpus), All: s.All}
 }
 
 func (s Style) targetProblem(result *verdict.Result, group []verdict.Verdict) *problem.Problem {
-	var targets []string
-	for _, v := range group {
-		targets = appendNew(targets, v.Target.String())
-	}
+	targets := text.Distinct(lists.Map(group, func(v verdict.Verdict) string { return v.Target.String() }))
 	first, wording := group[0], s.wordingFor(group)
 	p := &problem.Problem{What: headline(result, first) + " " + strings.Join(targets, " or "), Fixes: fixesFor(group, result.Fix)}
 	if len(first.Refused) > 0 {
@@ -142,18 +128,17 @@ func (s Style) targetProblem(result *verdict.Result, group []verdict.Verdict) *p
 }
 
 // fixesFor returns each fix of some verdicts once. If they differ, each names the targets that it is for.
-func fixesFor(group []verdict.Verdict, fixOf func(verdict.Verdict) string) (fixes []string) {
-	targets := map[string][]string{}
-	for _, v := range group {
-		fix := fixOf(v)
-		fixes, targets[fix] = appendNew(fixes, fix), appendNew(targets[fix], survey.TargetName(v.Target))
+func fixesFor(verdicts []verdict.Verdict, fixOf func(verdict.Verdict) string) []string {
+	groups := lists.Group(lists.Filter(verdicts, func(v verdict.Verdict) bool { return fixOf(v) != "" }), fixOf)
+	if len(groups) == 1 {
+		return []string{fixOf(groups[0][0])}
 	}
-	if len(fixes) > 1 {
-		for i, fix := range fixes {
-			fixes[i] += " (for " + text.And(targets[fix]) + ")"
-		}
-	}
-	return fixes
+	return lists.Map(groups, func(group []verdict.Verdict) string { return fixOf(group[0]) + " (for " + targetNames(group) + ")" })
+}
+
+// targetNames lists the targets of some verdicts as prose.
+func targetNames(verdicts []verdict.Verdict) string {
+	return text.And(text.Distinct(lists.Map(verdicts, func(v verdict.Verdict) string { return survey.TargetName(v.Target) })))
 }
 
 func appendNew[T comparable](list []T, item T) []T {

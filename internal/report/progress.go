@@ -3,11 +3,8 @@ package report
 import (
 	"fmt"
 	"io"
-	"os"
 	"sync"
 	"time"
-
-	"golang.org/x/term"
 
 	"github.com/gogpu/gogpu/internal/text"
 	"github.com/gogpu/gogpu/internal/walk"
@@ -27,7 +24,7 @@ func ShowProgress(w io.Writer, progress *walk.Progress) (stop func()) {
 // ShowStatus keeps one line of a terminal up to date, once the work has taken
 // a moment. Stop erases the line. Anything but a terminal gets nothing.
 func ShowStatus(w io.Writer, status func() string) (stop func()) {
-	if file, ok := w.(*os.File); !ok || os.Getenv("TERM") == "dumb" || !term.IsTerminal(int(file.Fd())) {
+	if !isTerminal(w) {
 		return func() {}
 	}
 	const first, interval, erase = 500 * time.Millisecond, 200 * time.Millisecond, "\r\x1b[K"

@@ -50,7 +50,7 @@ func (s Style) verdicts(out, messages io.Writer, report *survey.Report) {
 	for _, note := range summaryNotes(summary) {
 		printLine(out, "note: %s", note)
 	}
-	for _, line := range slices.Concat(loadLines(files), omissionLines(summaryOmissions(summary))) {
+	for _, line := range slices.Concat(loadLines(files), omissionLines(summaryOmissions(files, summary.Omissions))) {
 		printLine(out, "%s", line)
 	}
 	if !s.All {
@@ -95,11 +95,11 @@ func columnTitle(target gencode.Target) string {
 	if target.Via != gencode.Direct {
 		details = append(details, "via "+string(target.Via))
 	}
-	if len(details) == 0 {
-		return survey.TargetName(target)
-	}
-	return survey.TargetName(target) + " (" + strings.Join(details, ", ") + ")"
+	return withDetails(survey.TargetName(target), details)
 }
+
+// shortName is what a summary calls a file, once it has named the folder or archive.
+func shortName(file *verdict.Result) string { return cmp.Or(file.Member, file.Path) }
 
 // summaryNotes adds to the notes on the whole what several files have in common.
 func summaryNotes(summary *survey.Summary) []string {
@@ -108,22 +108,21 @@ func summaryNotes(summary *survey.Summary) []string {
 	files := map[string][]string{}
 	for _, file := range summary.Files() {
 		var own []string
-		var rules []string
-		accepted := map[string][]string{}
+		var accepted []verdict.Verdict
 		for _, v := range file.Targets {
 			own = appendNew(own, olderPassNote(v))
 			if v.Excuse == verdict.ByShippedRule {
-				rules, accepted[v.AcceptedAt] = appendNew(rules, v.AcceptedAt), appendNew(accepted[v.AcceptedAt], survey.TargetName(v.Target))
+				accepted = append(accepted, v)
 			}
-			if slices.ContainsFunc(v.Kernels, func(fault verdict.KernelFault) bool { return fault.Excuse != "" }) {
+			if slices.ContainsFunc(v.Kernels, verdict.KernelFault.IsExcused) {
 				own = appendNew(own, lacksKernels)
 			}
 		}
-		for _, rule := range rules {
-			own = append(own, fmt.Sprintf("would fail on %s, but the [[rule]] at %s means it for other targets", text.And(accepted[rule]), rule))
+		for _, group := range lists.Group(accepted, func(v verdict.Verdict) string { return v.AcceptedAt }) {
+			own = append(own, fmt.Sprintf("would fail on %s, but the [[rule]] at %s means it for other targets", targetNames(group), group[0].AcceptedAt))
 		}
 		for _, remark := range own {
-			remarks, files[remark] = appendNew(remarks, remark), append(files[remark], cmp.Or(file.Member, file.Path))
+			remarks, files[remark] = appendNew(remarks, remark), append(files[remark], shortName(file))
 		}
 	}
 	notes := slices.Clone(summary.Notes)

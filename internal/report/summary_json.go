@@ -1,8 +1,7 @@
 package report
 
 import (
-	"cmp"
-
+	"github.com/gogpu/gogpu/internal/lists"
 	"github.com/gogpu/gogpu/internal/survey"
 	"github.com/gogpu/gogpu/internal/verdict"
 )
@@ -48,7 +47,7 @@ func newSummaryJSON(summary *survey.Summary) *summaryJSON {
 	if summary == nil {
 		return nil
 	}
-	document := &summaryJSON{Targets: []summaryTargetJSON{}, Packages: []packageJSON{}, Notes: orEmpty(summaryNotes(summary)), NotChecked: omissionsJSON(summaryOmissions(summary))}
+	document := &summaryJSON{Targets: []summaryTargetJSON{}, Packages: []packageJSON{}, Notes: orEmpty(summaryNotes(summary)), NotChecked: omissionsJSON(summaryOmissions(summary.Files(), summary.Omissions))}
 	for _, target := range summary.Targets {
 		document.Targets = append(document.Targets, summaryTargetJSON{identityOf(target), summary.Outcome(target)})
 	}
@@ -56,10 +55,7 @@ func newSummaryJSON(summary *survey.Summary) *summaryJSON {
 		document.Images = append(document.Images, imageDigestJSON(image))
 	}
 	for _, p := range summary.Packages {
-		entry, judged := packageJSON{Name: p.Name, Version: p.Version, Installed: p.Installed}, false
-		for _, file := range p.Files {
-			entry.Files = append(entry.Files, cmp.Or(file.Member, file.Path))
-		}
+		entry, judged := packageJSON{Name: p.Name, Version: p.Version, Installed: p.Installed, Files: lists.Map(p.Files, shortName)}, false
 		for _, target := range summary.Targets {
 			s := p.Standing(target)
 			entry.Targets = append(entry.Targets, packageTargetJSON{survey.TargetName(target), s.Status, s.Passes, s.Modules, s.Missing, s.PTXBytes})
@@ -73,11 +69,7 @@ func newSummaryJSON(summary *survey.Summary) *summaryJSON {
 }
 
 func omissionsJSON(omissions []verdict.Omission) []omissionJSON {
-	list := []omissionJSON{}
-	for _, o := range omissions {
-		list = append(list, omissionJSON{o.Reason, o.Detail, o.Parts, o.Fix})
-	}
-	return list
+	return orEmpty(lists.Map(omissions, func(o verdict.Omission) omissionJSON { return omissionJSON{o.Reason, o.Detail, o.Parts, o.Fix} }))
 }
 
 type inspectionSummaryJSON struct {
@@ -104,11 +96,9 @@ type reachJSON struct {
 
 func newInspectionSummaryJSON(summary *survey.Overview) inspectionSummaryJSON {
 	rows := func(reaches []survey.Reach) []reachJSON {
-		list := []reachJSON{}
-		for _, r := range reaches {
-			list = append(list, reachJSON{r.Arch().String(), r.Status, r.Runs.Loads(), r.Driver.String(), versionText(r.CUDA), r.LimitedBy})
-		}
-		return list
+		return orEmpty(lists.Map(reaches, func(r survey.Reach) reachJSON {
+			return reachJSON{r.Arch().String(), r.Status, r.Runs.Loads(), r.Driver.String(), versionText(r.CUDA), r.LimitedBy}
+		}))
 	}
 	document := inspectionSummaryJSON{summary.Name, rows(summary.Reach), []packageReachJSON{}, omissionsJSON(mergeOmissions(summary.Omissions))}
 	for _, p := range summary.Packages {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/gogpu/gogpu/gencode"
 	"github.com/gogpu/gogpu/internal/cudaerr"
+	"github.com/gogpu/gogpu/internal/lists"
 	"github.com/gogpu/gogpu/internal/problem"
 	"github.com/gogpu/gogpu/internal/survey"
 	"github.com/gogpu/gogpu/internal/text"
@@ -41,33 +42,21 @@ func (f packageFault) code() gencode.Code {
 // ones for installed packages, whose modules and kernels are of no use to know.
 func (s Style) summaryProblems(summary *survey.Summary) []*problem.Problem {
 	var own []*problem.Problem
-	var groups [][]packageFault
+	var faults []packageFault
 	for _, p := range summary.Packages {
 		for _, file := range p.Files {
-			if p.Installed && p.Owned {
-				rest := *file
-				rest.Targets, rest.Load = nil, slices.DeleteFunc(slices.Clone(file.Load), func(verdict.LoadVerdict) bool { return file.FailsATarget() })
-				file = &rest
+			if p.IsSupplied() && file.FailsATarget() {
+				own = append(own, fileProblems(file)...) // the package's fault tells the rest
+			} else {
+				own = append(own, s.problems(file)...)
 			}
-			own = append(own, s.problems(file)...)
 		}
-		if !p.Installed || !p.Owned {
-			continue
-		}
-		for _, fault := range packageFaults(p, summary.Targets) {
-			i := slices.IndexFunc(groups, func(group []packageFault) bool {
-				return slices.Equal(group[0].targets, fault.targets) && group[0].code() == fault.code()
-			})
-			if i < 0 {
-				groups, i = append(groups, nil), len(groups)
-			}
-			groups[i] = append(groups[i], fault)
+		if p.IsSupplied() {
+			faults = append(faults, packageFaults(p, summary.Targets)...)
 		}
 	}
-	var problems []*problem.Problem
-	for _, group := range groups {
-		problems = append(problems, s.packageProblem(group))
-	}
+	isLike := func(a, b packageFault) bool { return slices.Equal(a.targets, b.targets) && a.code() == b.code() }
+	problems := lists.Map(lists.GroupFunc(faults, isLike), s.packageProblem)
 	if problems = append(problems, own...); len(problems) > mostMessages {
 		problems = append(problems[:mostMessages-1], problem.New("and %s; --all lists them", text.Count(len(problems)-mostMessages+1, "more problem")))
 	}
@@ -75,29 +64,30 @@ func (s Style) summaryProblems(summary *survey.Summary) []*problem.Problem {
 }
 
 func packageFaults(p *survey.Package, targets []gencode.Target) (faults []packageFault) {
+	// A file with device code has more to tell than one that only starts a runtime.
+	files := slices.SortedStableFunc(slices.Values(p.Files), func(a, b *verdict.Result) int { return cmp.Compare(b.Modules, a.Modules) })
 	for _, target := range targets {
-		fault := packageFault{Package: p, targets: []string{target.String()}}
-		// A file with device code has more to tell than one that only starts a runtime.
-		for _, file := range slices.SortedStableFunc(slices.Values(p.Files), func(a, b *verdict.Result) int { return cmp.Compare(b.Modules, a.Modules) }) {
-			if v, found := file.VerdictFor(target); found && !v.Passes {
-				fault.first, fault.verdicts = cmp.Or(fault.first, file), append(fault.verdicts, v)[:1]
-				fault.files = append(fault.files, path.Base(file.Member))
-			}
-		}
-		if len(fault.files) == 0 {
+		failing := lists.Filter(files, func(file *verdict.Result) bool {
+			v, found := file.VerdictFor(target)
+			return found && !v.Passes
+		})
+		if len(failing) == 0 {
 			continue
 		}
+		v, _ := failing[0].VerdictFor(target)
+		names := lists.Map(failing, baseName)
 		i := slices.IndexFunc(faults, func(other packageFault) bool {
-			return slices.Equal(other.files, fault.files) && other.verdicts[0].FailsLike(fault.verdicts[0])
+			return slices.Equal(other.files, names) && other.verdicts[0].FailsLike(v)
 		})
 		if i < 0 {
-			faults = append(faults, fault)
-		} else {
-			faults[i].targets, faults[i].verdicts = append(faults[i].targets, fault.targets...), append(faults[i].verdicts, fault.verdicts...)
+			i, faults = len(faults), append(faults, packageFault{Package: p, files: names, first: failing[0]})
 		}
+		faults[i].targets, faults[i].verdicts = append(faults[i].targets, target.String()), append(faults[i].verdicts, v)
 	}
 	return faults
 }
+
+func baseName(file *verdict.Result) string { return path.Base(file.Member) }
 
 // packageProblem gives one message to the packages that fail on the same targets with the same error.
 func (s Style) packageProblem(group []packageFault) *problem.Problem {
@@ -106,9 +96,9 @@ func (s Style) packageProblem(group []packageFault) *problem.Problem {
 	if len(group) > 1 {
 		subject = text.Count(len(group), "package")
 	}
-	if !slices.ContainsFunc(group, func(fault packageFault) bool { return fault.verdicts[0].Status != verdict.Unsure }) {
+	if lists.All(group, func(fault packageFault) bool { return fault.verdicts[0].Status == verdict.Unsure }) {
 		verb = "may not run"
-	} else if !slices.ContainsFunc(group, func(fault packageFault) bool { return !fault.verdicts[0].RefusedJIT }) {
+	} else if lists.All(group, func(fault packageFault) bool { return fault.verdicts[0].RefusedJIT }) {
 		verb = "would depend on JIT"
 	}
 	p := problem.New("%s %s on %s", subject, verb, strings.Join(group[0].targets, " or "))
@@ -139,18 +129,15 @@ func (s Style) packageProblem(group []packageFault) *problem.Problem {
 			return group[0].first.Fix(v)
 		}
 		// The driver that is enough for the most demanding package is enough for all.
-		neediest := slices.MaxFunc(group, func(a, b packageFault) int {
-			return a.verdicts[0].MendedBy().Compare(b.verdicts[0].MendedBy())
-		})
-		v.WithDriver = neediest.verdicts[0].WithDriver
-		return v.InstallFix("each")
+		drivers := lists.Map(group, func(fault packageFault) gencode.Version { return fault.verdicts[0].MendedBy() })
+		return v.InstallFix("each", slices.MaxFunc(drivers, gencode.Version.Compare))
 	})
 	return p
 }
 
 // jitWarning says which files of a package depend on JIT, on which targets, and with how much PTX.
 func jitWarning(p *survey.Package, targets []gencode.Target) string {
-	var files, amounts []string
+	var amounts []string
 	sizes := map[*verdict.Result]int64{}
 	for _, target := range targets {
 		var size int64
@@ -163,48 +150,42 @@ func jitWarning(p *survey.Package, targets []gencode.Target) string {
 			amounts = append(amounts, text.Size(size)+" on "+survey.TargetName(target))
 		}
 	}
-	for _, file := range slices.SortedStableFunc(slices.Values(p.Files), func(a, b *verdict.Result) int { return cmp.Compare(sizes[b], sizes[a]) }) {
-		if sizes[file] > 0 {
-			files = append(files, path.Base(file.Member))
-		}
-	}
+	files := lists.Filter(p.Files, func(file *verdict.Result) bool { return sizes[file] > 0 })
 	if len(files) == 0 {
 		return ""
 	}
-	return fmt.Sprintf("%s depends on JIT, in %s: at first use the driver compiles its PTX, up to %s", p, text.FirstOfFiles(files), text.And(amounts))
+	slices.SortStableFunc(files, func(a, b *verdict.Result) int { return cmp.Compare(sizes[b], sizes[a]) })
+	return fmt.Sprintf("%s depends on JIT, in %s: at first use the driver compiles its PTX, up to %s",
+		p, text.FirstOfFiles(lists.Map(files, baseName)), text.And(amounts))
 }
 
 func isJITWarning(w verdict.Warning) bool { return w.Kind == verdict.DependsOnJIT }
 
 // summaryWarnings gives one line to the files that have the same warning.
 func summaryWarnings(summary *survey.Summary) []string {
-	var texts, compiled []string
-	files := map[string][]string{}
+	var compiled []string
+	var warnings []verdict.Warning
 	for _, p := range summary.Packages {
-		if p.Installed && p.Owned {
+		if p.IsSupplied() {
 			compiled = appendNew(compiled, jitWarning(p, summary.Targets))
 		}
 		for _, file := range p.Files {
 			for _, warning := range file.Warnings {
-				name := file.Name()
-				if p.Installed && p.Owned && isJITWarning(warning) {
-					continue
-				} else if p.Installed && p.Owned {
-					name = path.Base(file.Member) + " of " + p.String()
-				}
-				if files[warning.Text] = append(files[warning.Text], name); len(files[warning.Text]) == 1 {
-					texts = append(texts, warning.Text)
+				if !p.IsSupplied() {
+					warnings = append(warnings, verdict.Warning{File: file.Name(), Text: warning.Text})
+				} else if !isJITWarning(warning) {
+					warnings = append(warnings, verdict.Warning{File: baseName(file) + " of " + p.String(), Text: warning.Text})
 				}
 			}
 		}
 	}
 	var lines []string
-	for _, rest := range texts {
-		name := files[rest][0]
-		if more := len(files[rest]) - 1; more > 0 {
+	for _, group := range lists.Group(warnings, func(w verdict.Warning) string { return w.Text }) {
+		name := group[0].File
+		if more := len(group) - 1; more > 0 {
 			name += " (like " + text.Count(more, "more file") + ")"
 		}
-		lines = append(lines, name+rest)
+		lines = append(lines, name+group[0].Text)
 	}
 	if lines = append(lines, compiled...); len(lines) > mostMessages {
 		lines = append(lines[:mostMessages-1], fmt.Sprintf("and %s; --all lists them", text.Count(len(lines)-mostMessages+1, "more warning")))

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/gogpu/gogpu/internal/lists"
 	"github.com/gogpu/gogpu/internal/survey"
 	"github.com/gogpu/gogpu/internal/text"
 	"github.com/gogpu/gogpu/internal/verdict"
@@ -44,11 +45,7 @@ func (s Style) packageTable(w io.Writer, summary *survey.Summary) {
 	})
 	table := [][]cell{header}
 	for _, row := range slices.Concat(rows, rest) {
-		line := cells(row.name)
-		for _, standing := range row.standings {
-			line = append(line, standing.cell())
-		}
-		table = append(table, line)
+		table = append(table, append(cells(row.name), lists.Map(row.standings, standing.cell)...))
 	}
 	printTable(w, table)
 }
@@ -128,8 +125,5 @@ func (s standing) cell() cell {
 	case s.Passes && !s.Status.Loads():
 		details = append(details, "allowed")
 	}
-	if len(details) > 0 {
-		word += " (" + strings.Join(details, ", ") + ")"
-	}
-	return cell{word, map[urgency]colour{sound: green, doubtful: yellow, failing: red}[s.urgency()]}
+	return cell{withDetails(word, details), map[urgency]colour{sound: green, doubtful: yellow, failing: red}[s.urgency()]}
 }

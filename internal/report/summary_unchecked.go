@@ -1,15 +1,21 @@
 package report
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 
+	"github.com/gogpu/gogpu/internal/lists"
 	"github.com/gogpu/gogpu/internal/survey"
 	"github.com/gogpu/gogpu/internal/text"
 	"github.com/gogpu/gogpu/internal/verdict"
 )
+
+// ChecksMade says how the load check went, and what was not checked in the files themselves.
+func ChecksMade(report *survey.Report) []string {
+	omissions := lists.Filter(summaryOmissions(report.Files, nil), func(o verdict.Omission) bool { return o.Reason != verdict.Libraries })
+	return slices.Concat(loadLines(report.Files), omissionLines(omissions))
+}
 
 // loadLines sums up the load checks, with one line for each GPU and status.
 func loadLines(files []*verdict.Result) []string {
@@ -17,28 +23,21 @@ func loadLines(files []*verdict.Result) []string {
 		gpu    string
 		status verdict.LoadStatus
 	}
-	var kinds []kind
-	counts, reasons, total := map[kind]int{}, map[kind]string{}, 0
+	var loads []*verdict.LoadVerdict
 	for _, file := range files {
-		total += min(len(file.Load), 1)
-		for _, v := range file.Load {
-			k := kind{v.GPU, v.Status}
-			if counts[k]++; counts[k] == 1 {
-				kinds, reasons[k] = append(kinds, k), v.Reason
-			}
+		for i := range file.Load {
+			loads = append(loads, &file.Load[i])
 		}
 	}
+	total := lists.Count(files, func(file *verdict.Result) bool { return len(file.Load) > 0 })
 	var parts []string
-	for _, k := range kinds {
-		part := string(k.status)
-		if k.gpu != "" {
-			part += " on " + k.gpu
+	for _, group := range lists.Group(loads, func(v *verdict.LoadVerdict) kind { return kind{v.GPU, v.Status} }) {
+		part := loadStatus(*group[0])
+		if len(group) < total {
+			part += " for " + text.Count(len(group), "file")
 		}
-		if counts[k] < total {
-			part += " for " + text.Count(counts[k], "file")
-		}
-		if k.status == verdict.LoadSkipped {
-			part += " (" + reasons[k] + ")"
+		if group[0].Status == verdict.LoadSkipped {
+			part += " (" + group[0].Reason + ")"
 		}
 		parts = append(parts, part)
 	}
@@ -48,42 +47,43 @@ func loadLines(files []*verdict.Result) []string {
 	return []string{"load check: " + strings.Join(parts, "; ")}
 }
 
+func loadStatus(v verdict.LoadVerdict) string {
+	if v.GPU == "" {
+		return string(v.Status)
+	}
+	return string(v.Status) + " on " + v.GPU
+}
+
 // summaryOmissions merges the omissions of one reason. Parts then names the files, or the missing libraries.
-func summaryOmissions(summary *survey.Summary) []verdict.Omission {
+func summaryOmissions(files []*verdict.Result, ofWhole []verdict.Omission) []verdict.Omission {
 	var all []verdict.Omission
-	for _, file := range summary.Files() {
+	for _, file := range files {
 		for _, omission := range file.Omissions {
 			if omission.Reason != verdict.Libraries {
-				omission.Parts = []string{cmp.Or(file.Member, file.Path)}
+				omission.Parts = []string{shortName(file)}
 			}
 			if !omission.Blocks && omission.Reason != verdict.NoDeviceCode {
 				all = append(all, omission)
 			}
 		}
 	}
-	return mergeOmissions(append(all, summary.Omissions...))
+	return mergeOmissions(append(all, ofWhole...))
 }
 
-func mergeOmissions(all []verdict.Omission) (merged []verdict.Omission) {
-	for _, omission := range all {
-		i := slices.IndexFunc(merged, func(o verdict.Omission) bool {
-			// An image's requirements are each told in full. For other omissions the reason and the files are enough.
-			partsSuffice := len(omission.Parts) > 0 && o.Reason != verdict.ImageRequirement
-			return o.Reason == omission.Reason && (o.Detail == omission.Detail || partsSuffice)
-		})
-		if i < 0 {
-			omission.Parts = slices.Clone(omission.Parts)
-			merged = append(merged, omission)
-			continue
+func mergeOmissions(all []verdict.Omission) []verdict.Omission {
+	isLike := func(first, other verdict.Omission) bool {
+		// An image's requirements are each told in full. For other omissions the reason and the files are enough.
+		partsSuffice := len(other.Parts) > 0 && first.Reason != verdict.ImageRequirement
+		return first.Reason == other.Reason && (first.Detail == other.Detail || partsSuffice)
+	}
+	return lists.Map(lists.GroupFunc(all, isLike), func(group []verdict.Omission) verdict.Omission {
+		merged, parts := group[0], slices.Clone(group[0].Parts)
+		for _, other := range group[1:] {
+			merged.Count, parts = merged.Count+other.Count, append(parts, other.Parts...)
 		}
-		merged[i].Count += omission.Count
-		merged[i].Parts = append(merged[i].Parts, omission.Parts...)
-	}
-	for i := range merged {
-		slices.Sort(merged[i].Parts)
-		merged[i].Parts = slices.Compact(merged[i].Parts)
-	}
-	return merged
+		merged.Parts = slices.Compact(slices.Sorted(slices.Values(parts)))
+		return merged
+	})
 }
 
 func omissionLines(omissions []verdict.Omission) (lines []string) {

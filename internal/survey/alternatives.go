@@ -10,6 +10,7 @@ import (
 	"github.com/gogpu/gogpu/gencode"
 	"github.com/gogpu/gogpu/internal/fatbin"
 	"github.com/gogpu/gogpu/internal/judge"
+	"github.com/gogpu/gogpu/internal/lists"
 	"github.com/gogpu/gogpu/internal/verdict"
 	"github.com/gogpu/gogpu/internal/walk"
 )
@@ -37,18 +38,30 @@ type packageKey struct {
 
 func (m *member) packageKey() packageKey { return packageKey{m.item.Package, m.item.Root} }
 
+// A packageCode describes the device code of an installed package.
+type packageCode struct {
+	judge.Range
+
+	// general are the members that hold its general modules.
+	general []*member
+}
+
 // findRanges finds the general modules of each installed package.
 func (c *collection) findRanges() {
-	c.codeOf, c.ranges = map[packageKey][]*member{}, map[packageKey]judge.Range{}
-	reaches := map[packageKey][]verdict.Reach{}
-	for _, m := range c.members {
-		if key := m.packageKey(); m.Modules > 0 && m.packageChooses() {
-			c.codeOf[key], reaches[key] = append(c.codeOf[key], m), append(reaches[key], m.Reach)
-		}
+	c.codeOf = map[packageKey]*packageCode{}
+	withCode := lists.Filter(c.members, func(m *member) bool { return m.Modules > 0 && m.packageChooses() })
+	for _, files := range lists.Group(withCode, (*member).packageKey) {
+		whole := judge.RangeOf(lists.Map(files, func(m *member) verdict.Reach { return m.Reach }))
+		c.codeOf[files[0].packageKey()] = &packageCode{whole, lists.Filter(files, func(m *member) bool { return whole.IsGeneral(m.Reach) })}
 	}
-	for key, files := range reaches {
-		c.ranges[key] = judge.RangeOf(files)
-	}
+}
+
+// A family is the members that may stand in for one another.
+type family struct {
+	members []*member
+
+	// sound remembers the first member that serves each host, or nil. A cache of kernels has thousands of one name.
+	sound map[host]*member
 }
 
 func (c *collection) findFamilies() {
@@ -58,21 +71,18 @@ func (c *collection) findFamilies() {
 	}
 	// "cu" and "sm" count only at the start of a word, or prism2 and prism3 would be one name.
 	numbered := regexp.MustCompile(`((?:^|[^A-Za-z])(?:cu|sm_?)|cuda(?:_v|[-_])?|compute_)\d+[af]*`)
-	families := map[key][]*member{}
-	for _, m := range c.members {
-		switch {
-		case m.Modules == 0:
-		case m.packageChooses():
-			k := key{m.packageKey(), withoutNumbers(m, numbered)}
-			families[k] = append(families[k], m)
-		default:
-			k := key{packageKey{root: m.item.Root}, path.Base(m.Member)}
-			families[k] = append(families[k], m)
+	keyOf := func(m *member) key {
+		if m.packageChooses() {
+			return key{m.packageKey(), withoutNumbers(m, numbered)}
 		}
+		return key{packageKey{root: m.item.Root}, path.Base(m.Member)}
 	}
-	for _, family := range families {
-		for _, m := range family {
-			m.family = family
+	for _, members := range lists.Group(lists.Filter(c.members, func(m *member) bool { return m.Modules > 0 }), keyOf) {
+		if len(members) > 1 {
+			f := &family{members, map[host]*member{}}
+			for _, m := range members {
+				m.family = f
+			}
 		}
 	}
 }

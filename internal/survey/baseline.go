@@ -112,17 +112,12 @@ func (c *comparison) counterpart(now Finding) (Finding, bool) {
 	return c.findings[best], true
 }
 
-func findingOf(file shipped, v verdict.Verdict) Finding {
-	f := Finding{Path: file.Path, Member: file.Member, Package: file.owner,
+func findingOf(file *member, v verdict.Verdict) Finding {
+	return Finding{Path: file.Path, Member: file.Member, Package: file.packageName(),
 		Target: TargetName(v.Target), Arch: v.Target.Arch.String(), Driver: v.Target.Driver.String(),
-		Status: v.Status, Code: v.Code, Failed: !v.Passes, Modules: v.Holes.Count, Kernels: len(v.Kernels)}
-	for _, hole := range v.Holes.Shown {
-		f.ModuleNames = append(f.ModuleNames, hole.Kernels)
-	}
-	for _, fault := range v.Refused {
-		f.KernelNames = append(f.KernelNames, fault.Name)
-	}
-	return f
+		Status: v.Status, Code: v.Code, Failed: !v.Passes, Modules: v.Holes.Count, Kernels: len(v.Kernels),
+		ModuleNames: lists.Map(v.Holes.Shown, func(hole verdict.Hole) []string { return hole.Kernels }),
+		KernelNames: lists.Map(v.Refused, func(fault verdict.KernelFault) string { return fault.Name })}
 }
 
 // TargetName is what reports call a target.
@@ -131,7 +126,7 @@ func TargetName(target gencode.Target) string {
 }
 
 // isKnownFailure reports whether a verdict is a failure that the baseline has too. It also notes what has changed.
-func (c *comparison) isKnownFailure(file shipped, v verdict.Verdict) bool {
+func (c *comparison) isKnownFailure(file *member, v verdict.Verdict) bool {
 	now := findingOf(file, v)
 	then, found := c.counterpart(now)
 	if !found || now.Failed && !c.failsNoWorse(now, then, v.Causes) {
@@ -144,7 +139,7 @@ func (c *comparison) isKnownFailure(file shipped, v verdict.Verdict) bool {
 	}
 	isMended := then.Failed && !now.Failed && v.Excuse != verdict.ByShippedRule
 	if order != 0 || isMended {
-		c.changes = append(c.changes, Change{file.owner, file.slashPath(), now.Target, then.Status, now.Status, then.Modules, now.Modules, order < 0 || isMended})
+		c.changes = append(c.changes, Change{file.packageName(), file.slashPath(), now.Target, then.Status, now.Status, then.Modules, now.Modules, order < 0 || isMended})
 	}
 	return now.Failed
 }
@@ -172,8 +167,10 @@ func (c *comparison) failsNoWorse(now, then Finding, causes []verdict.Cause) boo
 		return !slices.ContainsFunc(then.ModuleNames, func(known []string) bool { return moduleName(known) == moduleName(kernels) })
 	}
 	isNewKernel := func(name string) bool { return !slices.Contains(then.KernelNames, name) }
-	hasNewModule := now.Modules > then.Modules || len(then.ModuleNames) == then.Modules && slices.ContainsFunc(now.ModuleNames, isNewModule)
-	hasNewKernel := now.Kernels > then.Kernels || len(then.KernelNames) == then.Kernels && slices.ContainsFunc(now.KernelNames, isNewKernel)
+	// A report names only a few, so names tell something only if the baseline has them all.
+	namesAllModules, namesAllKernels := len(then.ModuleNames) == then.Modules, len(then.KernelNames) == then.Kernels
+	hasNewModule := now.Modules > then.Modules || namesAllModules && slices.ContainsFunc(now.ModuleNames, isNewModule)
+	hasNewKernel := now.Kernels > then.Kernels || namesAllKernels && slices.ContainsFunc(now.KernelNames, isNewKernel)
 	return !hasNewModule && !hasNewKernel
 }
 

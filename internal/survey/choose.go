@@ -62,9 +62,9 @@ func (c *collection) effectOn(m *member, h host) effect {
 
 // ownVerdict returns the one of a member's verdicts that holds in its package.
 func (c *collection) ownVerdict(m *member, h host) verdict.Verdict {
-	own, _ := m.VerdictFor(h.judged)
+	own := m.aloneOn(h.judged)
 	v := c.underDriver(own, m, h)
-	if !v.Passes && own.IfOptional != nil && c.isOptional(m, v.Lacks, h) {
+	if !v.Passes && own.IfOptional != nil && c.isOptional(m, *cmp.Or(v.Lacks, new(verdict.Lack)), h) {
 		return c.underDriver(*own.IfOptional, m, h)
 	}
 	return v
@@ -86,12 +86,12 @@ func (c *collection) underDriver(own verdict.Verdict, m *member, h host) verdict
 
 // isOptional reports whether a member's package has its general modules for a host, and can do without what the member lacks.
 func (c *collection) isOptional(m *member, lacks verdict.Lack, h host) bool {
-	general := c.ranges[m.packageKey()]
+	code := c.codeOf[m.packageKey()]
 	servesHost := func(other *member) bool {
-		v, _ := other.VerdictFor(h.judged)
-		return general.IsGeneral(other.Reach) && !c.underDriver(v, other, h).Lacks.General
+		lacks := c.underDriver(other.aloneOn(h.judged), other, h).Lacks
+		return lacks == nil || !lacks.General
 	}
-	return general.IsOptional(m.Reach, lacks) && slices.ContainsFunc(c.codeOf[m.packageKey()], servesHost)
+	return code != nil && code.IsOptional(m.Reach, lacks) && slices.ContainsFunc(code.general, servesHost)
 }
 
 // isPassedOver reports whether a verdict says that the whole file is not used on its target.
@@ -110,7 +110,8 @@ func (c *collection) standing(m *member, h host) verdict.Verdict {
 	if fault := cmp.Or(c.platformEffect(m, h).fault, c.lackEffect(m, h).fault); fault != nil {
 		return *fault
 	}
-	if fault := c.effectOn(m, h).fault; fault != nil && (v.Passes || v.Status == "") {
+	failsByItself := !v.Passes && v.Status != ""
+	if fault := c.effectOn(m, h).fault; fault != nil && !failsByItself {
 		return *fault
 	}
 	return v
@@ -120,64 +121,68 @@ func (c *collection) standing(m *member, h host) verdict.Verdict {
 func (c *collection) verdictOn(m *member, h host) verdict.Verdict {
 	serves := func(v verdict.Verdict) bool { return v.Passes && !isPassedOver(v) }
 	v := c.standing(m, h)
-	if serves(v) || v.Status == "" {
+	if serves(v) || v.Status == "" || m.family == nil {
 		return v
 	}
-	sound := slices.IndexFunc(m.family, func(other *member) bool { return serves(c.standing(other, h)) })
-	if sound < 0 {
+	sound, known := m.family.sound[h]
+	if !known {
+		sound, _ = lists.Find(m.family.members, func(other *member) bool { return serves(c.standing(other, h)) })
+		m.family.sound[h] = sound
+	}
+	if sound == nil {
 		return v
 	}
-	v.Alternative = m.family[sound].Member
-	if m.packageChooses() {
-		v.Passes, v.Excuse, v.Runs = true, verdict.ByAlternative, ""
+	if v.Alternative = sound.Member; m.packageChooses() {
+		return v.Excused(verdict.ByAlternative, "")
 	}
 	return v
 }
 
-// resultOf makes a member's final result.
-func (r *run) resultOf(c *collection, m *member) *verdict.Result {
-	result := *m.Result
-	result.Load, result.Omissions = slices.Clone(m.Load), slices.Clip(m.Omissions)
-	// The verdicts say this instead.
-	result.Warnings = lists.Filter(m.Warnings, func(w verdict.Warning) bool { return w.Kind != verdict.OtherProcessor || m.Modules == 0 })
+// settle gives a member the verdicts that hold where it lies.
+func (r *run) settle(c *collection, m *member) {
+	// For a file with device code, platformEffect gives a verdict in place of this warning.
+	m.Warnings = lists.Filter(m.Warnings, func(w verdict.Warning) bool { return w.Kind != verdict.OtherProcessor || m.Modules == 0 })
 	var verdicts []verdict.Verdict
 	for _, target := range c.options.Targets {
 		h := host{target, target}
 		v, effect := c.verdictOn(m, h), c.effectOn(m, h)
 		ofPlatform := c.platformEffect(m, h)
-		result.Warnings = slices.Concat(result.Warnings, effect.warnings, ofPlatform.warnings, c.lackEffect(m, h).warnings)
+		m.Warnings = slices.Concat(m.Warnings, effect.warnings, ofPlatform.warnings, c.lackEffect(m, h).warnings)
 		for _, omission := range effect.omissions {
-			result.Omit(omission)
+			m.Omit(omission)
 		}
 		c.note(effect.note)
 		c.note(ofPlatform.note)
 		hasTwin := c.hasTwinFor(m, h)
 		switch {
 		case hasTwin:
-			result.Omit(verdict.Omission{Reason: verdict.OtherBuild, Detail: "it is for another platform than some targets', and a build of it for theirs was judged"})
+			m.Omit(verdict.Omission{Reason: verdict.OtherBuild, Detail: "it is for another platform than some targets', and a build of it for theirs was judged"})
 		case v.Excuse == verdict.ByAlternative:
 			c.note(m.item.Package.String() + " has builds of the same name for different GPUs or drivers, and is trusted to choose one that loads")
 		}
-		// The load check has gone by the verdict on optional code already.
-		own, _ := m.VerdictFor(target)
-		if wasExpected := cmp.Or(own.IfOptional, &own).Passes; hasTwin || v.Passes && !wasExpected {
-			excuseLoads(result.Load, target)
+		// The load check knew of optional code, but not of what else the surroundings excuse.
+		own := m.aloneOn(target)
+		isNewlyExcused := v.Passes && !cmp.Or(own.IfOptional, &own).Passes
+		if hasTwin || isNewlyExcused {
+			m.excuseLoads(target)
 		}
 		if v.Status != "" {
 			verdicts = append(verdicts, v)
 		}
 	}
 	// No program can do without its image or its driver, so no rule is suggested for those.
-	isShipped := !m.isImage && m.compat == nil && (!c.Single || m.owner != judge.Project)
-	return r.withVerdicts(shipped{&result, m.packageName()}, verdicts, isShipped)
+	isIndispensable := m.isImage || m.compat != nil
+	isUsersOwn := c.Single && m.owner == judge.Project
+	r.adopt(m, verdicts, !isIndispensable && !isUsersOwn)
 }
 
 // excuseLoads waives failed loads on local GPUs with the target's capability. If the target
 // need not load a file, then a GPU of the same kind in this machine need not either.
-func excuseLoads(loads []verdict.LoadVerdict, target gencode.Target) {
-	for i, load := range loads {
+func (m *member) excuseLoads(target gencode.Target) {
+	m.Load = lists.Map(m.Load, func(load verdict.LoadVerdict) verdict.LoadVerdict {
 		if load.Status == verdict.LoadFailed && load.Capability == target.Arch.Capability {
-			loads[i].Passes, loads[i].Status = true, verdict.LoadSkipped
+			load.Passes, load.Status = true, verdict.LoadSkipped
 		}
-	}
+		return load
+	})
 }

@@ -27,15 +27,14 @@ type collection struct {
 	options        judge.Options
 	members        []*member
 
-	// followed are the results of the libraries that the members need from elsewhere, before rules and baselines.
-	followed []*verdict.Result
+	// followed are the libraries that the members need from elsewhere.
+	followed []*member
 
 	// names holds the names by which other files may need the members.
 	names map[string]bool
 
-	// codeOf holds the members with device code of each installed package, and ranges the general modules among those.
-	codeOf map[packageKey][]*member
-	ranges map[packageKey]judge.Range
+	// codeOf has an entry for each installed package with device code.
+	codeOf map[packageKey]*packageCode
 
 	machines map[gencode.Target]platform
 
@@ -53,10 +52,10 @@ type collection struct {
 type member struct {
 	item *walk.Item
 
-	// Result has the verdicts on the file alone. Those that hold where it lies
-	// are in final, which is nil if there is nothing to tell of the file.
+	// alone are the verdicts on the file by itself. Result has those too, until
+	// [run.settle] gives it the ones that hold where the file lies.
 	*verdict.Result
-	final *verdict.Result
+	alone []verdict.Verdict
 
 	format   fatbin.Format
 	platform platform
@@ -86,8 +85,8 @@ type member struct {
 	takesPTX bool
 	nvrtc    *member
 
-	// family holds the members, this one among them, that may stand in for one another.
-	family []*member
+	// family is nil if no other member could stand in for it.
+	family *family
 
 	// twins are its builds for other platforms. They are sought only if some target needs one.
 	twins []*member
@@ -96,6 +95,17 @@ type member struct {
 }
 
 func (m *member) name() string { return baseName(m.Path, m.Member) }
+
+// aloneOn returns the verdict on the file by itself. It has no status if there is none.
+func (m *member) aloneOn(target gencode.Target) verdict.Verdict {
+	v, _ := lists.Find(m.alone, func(v verdict.Verdict) bool { return v.Declared == target })
+	return v
+}
+
+// outsider returns a member for a result that the walk did not give.
+func outsider(result *verdict.Result) *member {
+	return &member{item: &walk.Item{}, Result: result, alone: result.Targets}
+}
 
 // collectPlatforms judges a path. An image for several processors is judged for each that a target has.
 func (r *run) collectPlatforms(ctx context.Context, path string) []*collection {
@@ -137,7 +147,11 @@ func (r *run) collect(ctx context.Context, path string, targets []gencode.Target
 		}
 	}
 	for _, item := range c.Items {
-		c.add(cmp.Or(visited[item], &member{item: item, Result: &verdict.Result{Path: path, Err: item.Err}}))
+		m := visited[item]
+		if m == nil {
+			m = &member{item: item, Result: &verdict.Result{Path: path, Err: item.Err}}
+		}
+		c.add(m)
 	}
 	c.findLacks()
 	for _, m := range c.members {
@@ -162,8 +176,9 @@ func (r *run) visit(ctx context.Context, item *walk.Item, file *fatbin.File, con
 		m.Result, m.compat = &verdict.Result{Path: file.Path, Member: file.Member}, new(container.ReadCompat(content))
 	case known != nil:
 		m.Result = new(*known)
+		m.Omissions = slices.Clone(known.Omissions) // the survey adds its own
 	default:
-		m.Result = r.judgeFile(ctx, file, subject, options)
+		m.Result = judgeFile(ctx, file, subject, options)
 	}
 	if m.Err == nil && file.Member != "" {
 		m.Err = m.readCompilers(file, content)
@@ -189,6 +204,7 @@ func (c *collection) add(m *member) {
 		m.Result, m.inspection = &verdict.Result{Path: m.Path, Member: m.Member}, nil
 		m.Omit(verdict.Omission{Reason: verdict.TestData, Detail: "it is data for a package's own tests"})
 	}
+	m.alone = m.Targets
 	if version, isDriver := container.CompatDriver(m.Member, m.item.Root != nil); isDriver && m.links != nil {
 		m.compat = cmp.Or(m.compat, new(container.Compat))
 		m.compat.Version = version
@@ -241,15 +257,15 @@ func (c *collection) missingLibraries(m *member, isWanted func(string) bool) []s
 	return lists.Filter(m.links.needed, func(name string) bool { return !c.names[name] && isWanted(name) && !slices.Contains(m.lacks, name) })
 }
 
-// results returns the final results of the members that bear on the answer, with those that could not be read last.
-func (r *run) results(c *collection) []*verdict.Result {
-	var read, unread []*verdict.Result
+// settleAll returns the members that bear on the answer, with those that could not be read last.
+func (r *run) settleAll(c *collection) []*member {
+	var read, unread []*member
 	for _, m := range c.members {
-		switch final := r.resultOf(c, m); {
+		switch r.settle(c, m); {
 		case m.Err != nil:
-			m.final, unread = final, append(unread, final)
-		case c.Single || isWorthTelling(final):
-			m.final, read = final, append(read, final)
+			unread = append(unread, m)
+		case c.Single || isWorthTelling(m.Result):
+			read = append(read, m)
 		}
 	}
 	c.noteAssumptions()
@@ -270,7 +286,7 @@ func (c *collection) noteAssumptions() {
 		if m.item.Outside != "" && m.Modules > 0 {
 			outside = append(outside, m.Member)
 		}
-		if m.owner == judge.Package && m.final != nil && slices.ContainsFunc(m.final.Targets, isTrusted) {
+		if m.owner == judge.Package && slices.ContainsFunc(m.Targets, isTrusted) {
 			trusted = append(trusted, m.name())
 		}
 		if m.Modules > 0 && m.platform.os == gencode.Linux && hasWindows {

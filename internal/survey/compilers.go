@@ -12,6 +12,7 @@ import (
 	"github.com/gogpu/gogpu/gencode"
 	"github.com/gogpu/gogpu/internal/cudalib"
 	"github.com/gogpu/gogpu/internal/fatbin"
+	"github.com/gogpu/gogpu/internal/lists"
 	"github.com/gogpu/gogpu/internal/verdict"
 )
 
@@ -67,13 +68,11 @@ func (c *collection) nvrtcOf(user *member) *member {
 	if !user.takesPTX {
 		return nil
 	}
-	for _, m := range c.members {
+	nvrtc, _ := lists.Find(c.members, func(m *member) bool {
 		isNVRTC := !m.compiler.IsZero() && cudalib.Compiler(m.name()) == cudalib.NVRTC && m.item.Root == user.item.Root
-		if isNVRTC && slices.ContainsFunc(user.links.needed, func(name string) bool { return c.onlyProvider(name, m) }) {
-			return m
-		}
-	}
-	return nil
+		return isNVRTC && slices.ContainsFunc(user.links.needed, func(name string) bool { return c.onlyProvider(name, m) })
+	})
+	return nvrtc
 }
 
 // compilerEffect holds a compiler against a host's driver. The member is that compiler, or takes PTX from it.

@@ -117,8 +117,9 @@ func (c *collection) compatEffect(m *member, h host) effect {
 		return note("%s is not on the library path; there, it would give data-centre GPUs with an older driver CUDA %s", compat, offered)
 	}
 	worksOver, branches := m.compat.WorksOver(target), text.And(m.compat.Branches)
+	branchesExplain := branches != "" && target.CheckDriver() == nil
 	switch dropped, supports := container.Dropped(target, offered), m.compat.Supports(target); {
-	case !worksOver && (branches == "" || target.CheckDriver() != nil):
+	case !worksOver && !branchesExplain:
 		return note("%s does not work with a driver as old as that of %s", compat, target)
 	case !worksOver && isLoaded:
 		return fault(h, systemDriverMismatch, remove+", or use one of those branches", "%s, and it works over driver branches %s only", subject, branches)
@@ -148,7 +149,7 @@ func (c *collection) toolkitFinds(m *member) bool {
 	isInFolder := func(other *member) bool {
 		return other.compat != nil && other.item.Root == m.item.Root && leadsTo("/usr/local/cuda/compat", other.item)
 	}
-	if !isInFolder(m) || len(lists.Filter(c.members, isInFolder)) != 1 {
+	if !isInFolder(m) || lists.Count(c.members, isInFolder) != 1 {
 		return false
 	}
 	image := m.item.Root.Image

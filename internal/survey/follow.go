@@ -16,7 +16,7 @@ import (
 
 // follow judges the libraries that a collection needs from elsewhere, and theirs
 // in turn. Without Follow, only the parts of a cuDNN that was named count.
-func (r *run) follow(ctx context.Context, c *collection) []*verdict.Result {
+func (r *run) follow(ctx context.Context, c *collection) (found []*member) {
 	var needs []need
 	for _, m := range c.members {
 		switch {
@@ -30,7 +30,6 @@ func (r *run) follow(ctx context.Context, c *collection) []*verdict.Result {
 	}
 	// As in the dynamic linker, the first library of a name serves everyone.
 	seen := map[string]bool{}
-	var found []*verdict.Result
 	for ; len(needs) > 0 && ctx.Err() == nil; needs = needs[1:] {
 		next := needs[0]
 		if seen[next.name] || c.names[next.name] || cudalib.IsDriver(next.name) {
@@ -43,7 +42,7 @@ func (r *run) follow(ctx context.Context, c *collection) []*verdict.Result {
 		}
 		if result != nil {
 			result.NeededBy = next.by.name
-			found = append(found, result)
+			found = append(found, outsider(result))
 		}
 	}
 	return found
@@ -51,14 +50,15 @@ func (r *run) follow(ctx context.Context, c *collection) []*verdict.Result {
 
 // judgeLibrary returns no result for a library that has no bearing on the verdict.
 func (r *run) judgeLibrary(ctx context.Context, c *collection, library need) (*verdict.Result, []need) {
-	path := r.libraries.find(library)
+	path := library.find(r.systemFolders)
 	inImage := library.by.root != nil
 	isSystemLibrary := !cudalib.IsRuntime(library.name) && library.by.runsHere()
+	mustBeFound := cudalib.MayHoldKernels(library.name) || isSystemLibrary
 	isOwnMember := !c.Single && path != "" && isMemberOf(c.path, path)
 	switch missing := problem.New("%s, which %s needs, was not found, so it was not checked", library.name, library.by.name); {
 	case inImage && cudalib.MustBeInstalled(library.name):
 		return nil, nil // it has been judged wherever it lies, or the file that needs it has failed
-	case path == "" && (cudalib.MayHoldKernels(library.name) || isSystemLibrary):
+	case path == "" && mustBeFound:
 		return &verdict.Result{Path: library.name, Err: missing.Fix("add its folder to %s", library.by.pathVariable())}, nil
 	case path == "":
 		r.report.Warnings = append(r.report.Warnings, fmt.Sprintf("%s, which %s needs, was not found", library.name, library.by.name))
@@ -75,7 +75,7 @@ func (r *run) judgeLibrary(ctx context.Context, c *collection, library need) (*v
 	if err != nil {
 		return &verdict.Result{Path: path, Err: err}, nil
 	}
-	result := r.judgeFile(ctx, file, judge.Subject{}, c.options)
+	result := judgeFile(ctx, file, judge.Subject{}, c.options)
 	dropUnusedRuntime(result)
 	if result.Modules == 0 && !result.IsUnread() && len(result.Targets) == 0 && result.Runtime == nil {
 		result = nil

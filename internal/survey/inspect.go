@@ -1,7 +1,6 @@
 package survey
 
 import (
-	"cmp"
 	"context"
 	"slices"
 
@@ -92,9 +91,7 @@ func Inspect(ctx context.Context, paths []string, withKernels bool, options walk
 		inspection.Launches, err = launch.Read(file, result.Targets, launch.Question{Limits: true})
 		return inspection, err
 	}
-	for _, generation := range gencode.Generations() {
-		r.Targets = append(r.Targets, underFirstDriver(generation))
-	}
+	r.Targets = lists.Map(gencode.Generations(), underFirstDriver)
 	all := new(Inspections)
 	for _, path := range paths {
 		c := r.collect(ctx, path, r.Targets, options.Platform)
@@ -166,24 +163,25 @@ func (c *collection) sumUp(overview *Overview) {
 	}
 	// A file without device code can still need a driver, for its runtime or for NVRTC.
 	members := lists.Filter(c.members, func(m *member) bool { return len(m.Targets) > 0 || m.nvrtc != nil })
-	for _, group := range groupByPackage(members, func(m *member) *walk.Package { return m.item.Package }) {
-		if files := len(lists.Filter(group, func(m *member) bool { return m.inspection != nil })); files > 0 {
-			owner := cmp.Or(group[0].item.Package, &walk.Package{Name: cmp.Or(group[0].Member, group[0].Path)})
-			overview.Packages = append(overview.Packages, &PackageReach{Package: *owner, Files: files, members: group})
+	for _, group := range groupByPackage(members) {
+		if files := lists.Count(group, func(m *member) bool { return m.inspection != nil }); files > 0 {
+			overview.Packages = append(overview.Packages, &PackageReach{Package: group[0].packageOrFile(), Files: files, members: group})
 		}
 	}
 	onX86 := slices.ContainsFunc(withCode, func(m *member) bool { return m.platform.processor == gencode.AMD64 })
 	floor, floorName := c.requiredCUDA()
 	for _, generation := range gencode.Generations() {
-		if onX86 && underFirstDriver(generation).NeedsArm() {
+		judged := underFirstDriver(generation)
+		if onX86 && judged.NeedsArm() {
 			continue
 		}
-		whole := c.reachOf(members, generation, floor)
+		whole := c.reachOf(members, generation, c.turningPoints(judged, floor))
 		if !whole.isWorthListing() {
 			continue
 		}
+		drivers := c.turningPoints(judged, gencode.Version{})
 		for _, p := range overview.Packages {
-			reach := c.reachOf(p.members, generation, gencode.Version{})
+			reach := c.reachOf(p.members, generation, drivers)
 			p.Reach = append(p.Reach, reach)
 			setsDriver := reach.CUDA == whole.CUDA && reach.Driver == whole.Driver && generation.FirstCUDA.Before(reach.CUDA)
 			if setsDriver || !reach.Runs.Loads() {

@@ -11,9 +11,9 @@ import (
 )
 
 // warnOfSharedLaunchers compares a file with its followed libraries, which come in the dynamic linker's order.
-func (r *run) warnOfSharedLaunchers(process []*verdict.Result) {
+func (r *run) warnOfSharedLaunchers(process []*member) {
 	// NVIDIA's libraries export no templates.
-	process = lists.Filter(process, func(file *verdict.Result) bool {
+	process = lists.Filter(process, func(file *member) bool {
 		return file.Modules > 0 && file.Member == "" && !cudalib.IsNVIDIA(file.Path)
 	})
 	if len(process) < 2 {
@@ -34,7 +34,7 @@ func (r *run) warnOfSharedLaunchers(process []*verdict.Result) {
 		r.report.Warnings = append(r.report.Warnings, "the launchers of the libraries were not compared: "+err.Error())
 	}
 	for _, warning := range warnings {
-		i := slices.IndexFunc(process, func(file *verdict.Result) bool { return file.Path == warning.File })
+		i := slices.IndexFunc(process, func(file *member) bool { return file.Path == warning.File })
 		process[i].Warn(warning.Kind, "%s", warning.Text)
 	}
 }

@@ -24,11 +24,6 @@ func (c *collection) findLacks() {
 	}
 	has, searched := map[library]bool{}, map[*walk.Root]bool{}
 	builds := map[library][]platform{}
-	provide := func(root *walk.Root, file string) {
-		for _, name := range namesOfLibrary(strings.ToLower(file)) {
-			has[library{root, name}] = true
-		}
-	}
 	files := lists.Filter(c.members, func(m *member) bool { return m.links != nil && m.item.Root != nil && m.item.InRoot != "" })
 	for _, m := range files {
 		for _, name := range namesOfLibrary(strings.ToLower(m.name())) {
@@ -41,7 +36,11 @@ func (c *collection) findLacks() {
 			if len(builds[wanted]) == 0 && !searched[wanted.root] {
 				// It may be there as a link, or among what --exclude left out.
 				searched[wanted.root] = true
-				wanted.root.EachFile(func(file string) { provide(wanted.root, file) })
+				wanted.root.EachFile(func(file string) {
+					for _, name := range namesOfLibrary(strings.ToLower(file)) {
+						has[library{wanted.root, name}] = true
+					}
+				})
 			}
 			// The dynamic linker passes over a build for another processor.
 			suitsFile := func(build platform) bool { return !build.hasOtherProcessor(m.platform) }
@@ -57,7 +56,7 @@ func (c *collection) findLacks() {
 
 func isOnSearchPath(m *member, library string) bool {
 	m.links.placeIn(m.item.Root, m.item.InRoot)
-	return newResolver().find(need{library, m.links}) != ""
+	return need{library, m.links}.find(walk.Host().LibraryFolders) != ""
 }
 
 // namesOfLibrary returns those by which a file may be needed: libcublas.so.12.9.1 is needed as libcublas.so.12.
@@ -81,8 +80,8 @@ func (c *collection) lackEffect(m *member, h host) effect {
 		return effect{}
 	}
 	// CuPy has a binding for cuDNN, and ONNX Runtime one for TensorRT. Each works without.
-	isBinding := m.Modules == 0 && m.format == fatbin.SharedLibrary && m.packageChooses() && len(c.codeOf[m.packageKey()]) > 0
-	if isBinding && !slices.ContainsFunc(m.lacks, func(name string) bool { return !cudalib.IsAddOn(name) }) {
+	isBinding := m.Modules == 0 && m.format == fatbin.SharedLibrary && m.packageChooses() && c.codeOf[m.packageKey()] != nil
+	if isBinding && lists.All(m.lacks, cudalib.IsAddOn) {
 		return warning(verdict.LacksAddOn, " cannot be loaded, since the image lacks %s; it has no device code, and is taken to be optional", text.And(m.lacks))
 	}
 	v := failure(h.judged, 0, "add "+text.And(m.lacks)+" to the image; the container runtime brings the driver alone",

@@ -136,8 +136,10 @@ func findTwins(collections []*collection) {
 		isOfUse := m.in.targetsSuited(m.member) > 0
 		for _, other := range byKey[keyOf(m.member)] {
 			inOnePackage := m.item.Installed && m.item.Package == other.item.Package
-			bothLoose := !m.item.Installed && !other.item.Installed && (m.in == other.in || isOfUse)
-			if other.platform != m.platform && other.item.Root == m.item.Root && (inOnePackage || bothLoose) {
+			areBothLoose := !m.item.Installed && !other.item.Installed
+			userChooses := areBothLoose && (m.in == other.in || isOfUse)
+			isOtherBuild := other.platform != m.platform && other.item.Root == m.item.Root
+			if isOtherBuild && (inOnePackage || userChooses) {
 				m.twins = append(m.twins, other.member)
 			}
 		}
@@ -145,7 +147,7 @@ func findTwins(collections []*collection) {
 }
 
 func (c *collection) targetsSuited(m *member) int {
-	return len(lists.Filter(c.options.Targets, func(target gencode.Target) bool { return m.platform.suits(c.machines[target]) }))
+	return lists.Count(c.options.Targets, func(target gencode.Target) bool { return m.platform.suits(c.machines[target]) })
 }
 
 // hasTwinFor reports whether a host gets another build in a member's place.

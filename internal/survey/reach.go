@@ -35,13 +35,10 @@ type Reach struct {
 func (r Reach) Arch() gencode.Arch { return gencode.Arch{Capability: r.Generation.Capability} }
 
 // Models returns the best known GPUs of the generation.
-func (r Reach) Models() (models []string) {
+func (r Reach) Models() []string {
 	const shown = 4
 	gpus := gencode.KnownGPUs(r.Generation.Capability)
-	for _, gpu := range gpus[:min(len(gpus), shown)] {
-		models = append(models, gpu.Name)
-	}
-	return models
+	return lists.Map(gpus[:min(len(gpus), shown)], func(gpu gencode.GPU) string { return gpu.Name })
 }
 
 // add counts one more file. Code that a library passes over leaves it partial at best, as in verify.
@@ -79,7 +76,7 @@ func reachOfFile(result *verdict.Result, builtFor platform) (table []Reach) {
 		reach.add(v)
 		if v.Runs.Loads() || v.Runs == verdict.Partial {
 			reach.CUDA, reach.Driver, reach.Images = v.Target.CUDA, oldestDriver(v.Target, result.CUDARuntime), v.Images
-			reach.Loading = len(lists.Filter(v.Picks, func(pick verdict.Pick) bool { return pick.Loads }))
+			reach.Loading = lists.Count(v.Picks, func(pick verdict.Pick) bool { return pick.Loads })
 		}
 		if v.Runs == verdict.Partial && 2*reach.Loading < result.Modules {
 			// Most of the file does not load, and naming a driver would suggest that it runs with that.
@@ -101,10 +98,10 @@ func oldestDriver(target gencode.Target, runtime gencode.Version) gencode.Driver
 	return target.Driver
 }
 
-// reachOf returns how some members run together, under the oldest driver from a floor on that does best.
-func (c *collection) reachOf(members []*member, generation gencode.Generation, floor gencode.Version) (best Reach) {
-	judged := underFirstDriver(generation)
-	for _, cuda := range c.turningPoints(judged, floor) {
+// reachOf returns how some members run together, under the oldest of some drivers that does best.
+func (c *collection) reachOf(members []*member, generation gencode.Generation, drivers []gencode.Version) Reach {
+	judged, best := underFirstDriver(generation), verdict.Fails
+	for _, cuda := range drivers {
 		h := host{judged, judged}
 		if h.CUDA = cuda; h.CheckDriver() != nil {
 			break
@@ -121,12 +118,11 @@ func (c *collection) reachOf(members []*member, generation gencode.Generation, f
 		if reach.Runs.Loads() || reach.Runs == "" {
 			return reach
 		}
-		if best.Runs == "" || reach.Runs.Compare(best.Runs) < 0 {
-			best.Runs = reach.Runs
+		if reach.Runs.Compare(best) < 0 {
+			best = reach.Runs
 		}
 	}
-	runs := cmp.Or(best.Runs, verdict.Fails)
-	return Reach{Generation: generation, Status: runs, Runs: runs}
+	return Reach{Generation: generation, Status: best, Runs: best}
 }
 
 // turningPoints returns, in order and from a floor on, the CUDA releases at which the verdict on any member changes.
@@ -134,7 +130,7 @@ func (c *collection) turningPoints(judged gencode.Target, floor gencode.Version)
 	points := []gencode.Version{judged.CUDA, floor}
 	for _, m := range c.members {
 		points = append(points, m.compiler)
-		v, _ := m.VerdictFor(judged)
+		v := m.aloneOn(judged)
 		for _, newer := range []*verdict.Verdict{v.WithDriver, cmp.Or(v.IfOptional, &v).WithDriver} {
 			if newer != nil {
 				points = append(points, newer.Target.CUDA)

@@ -7,11 +7,11 @@ import (
 	"runtime"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/gogpu/gogpu/gencode"
 	"github.com/gogpu/gogpu/internal/cudalib"
 	"github.com/gogpu/gogpu/internal/fatbin"
+	"github.com/gogpu/gogpu/internal/lists"
 	"github.com/gogpu/gogpu/internal/verdict"
 	"github.com/gogpu/gogpu/internal/walk"
 )
@@ -36,8 +36,8 @@ type dependent struct {
 	searchPath []string
 	hasRunpath bool
 
-	// opensCuDNN marks the library that stands in front of cuDNN's parts.
-	opensCuDNN bool
+	// cuDNN is the file's base name if it is the library that opens cuDNN's parts, and else empty.
+	cuDNN string
 
 	// parent is the file that needs this one, or nil.
 	parent *dependent
@@ -45,9 +45,12 @@ type dependent struct {
 
 func newDependent(file *fatbin.File, parent *dependent) *dependent {
 	d := &dependent{name: file.Path, windows: file.OS == gencode.Windows, processor: file.Processor, path: file.Path, parent: parent,
-		needed: file.Needed, searchPath: file.SearchPath, hasRunpath: file.HasRunpath,
-		opensCuDNN: file.Format == fatbin.SharedLibrary && len(file.Modules) <= 1 && cudalib.FirstCuDNNPart(baseName(file.Path, file.Member)) != ""}
-	if file.Member != "" && (len(d.needed) > 0 || d.opensCuDNN) {
+		needed: file.Needed, searchPath: file.SearchPath, hasRunpath: file.HasRunpath}
+	name := baseName(file.Path, file.Member)
+	if file.Format == fatbin.SharedLibrary && len(file.Modules) <= 1 && cudalib.FirstCuDNNPart(name) != "" {
+		d.cuDNN = name
+	}
+	if needsAny := len(d.needed) > 0 || d.cuDNN != ""; needsAny && file.Member != "" {
 		d.name, d.path = verdict.Name(file.Path, file.Member), filepath.Join(file.Path, file.Member)
 	}
 	return d
@@ -63,22 +66,19 @@ func (d *dependent) placeIn(root *walk.Root, inRoot string) {
 }
 
 func (d *dependent) needs() []need {
-	var needs []need
-	for _, name := range d.needed {
-		needs = append(needs, need{name, d})
-	}
+	needs := lists.Map(d.needed, func(name string) need { return need{name, d} })
 	return append(needs, d.cuDNNParts()...)
 }
 
 // cuDNNParts returns the libraries that libcudnn opens at run time, and that hold
 // all its kernels. They lie beside it. If none does, the usual search must find one.
 func (d *dependent) cuDNNParts() []need {
-	if !d.opensCuDNN {
+	if d.cuDNN == "" {
 		return nil
 	}
-	front := filepath.Base(d.name)
+	first := []need{{cudalib.FirstCuDNNPart(d.cuDNN), d}}
 	if d.path == "" || d.root != nil {
-		return []need{{cudalib.FirstCuDNNPart(strings.TrimSuffix(path.Base(d.name), ")")), d}}
+		return first
 	}
 	resolved, _ := filepath.EvalSymlinks(d.path)
 	beside := *d
@@ -86,12 +86,12 @@ func (d *dependent) cuDNNParts() []need {
 	var parts []need
 	entries, _ := os.ReadDir(filepath.Dir(resolved))
 	for _, entry := range entries {
-		if cudalib.IsCuDNNPart(entry.Name(), front) {
+		if cudalib.IsCuDNNPart(entry.Name(), d.cuDNN) {
 			parts = append(parts, need{entry.Name(), &beside})
 		}
 	}
 	if len(parts) == 0 {
-		return []need{{cudalib.FirstCuDNNPart(front), d}}
+		return first
 	}
 	return parts
 }
@@ -125,12 +125,7 @@ func (d *dependent) ownFolders() []string {
 	if d.path == "" {
 		return nil
 	}
-	expand := strings.NewReplacer("${ORIGIN}", d.origin(), "$ORIGIN", d.origin())
-	var folders []string
-	for _, folder := range d.searchPath {
-		folders = append(folders, expand.Replace(folder))
-	}
-	return folders
+	return lists.Map(d.searchPath, strings.NewReplacer("${ORIGIN}", d.origin(), "$ORIGIN", d.origin()).Replace)
 }
 
 // folders returns the places that precede the system's, in the dynamic linker's order.
@@ -156,29 +151,25 @@ func (d *dependent) folders() []string {
 	return append(folders, environment...)
 }
 
-// A resolver finds shared libraries as the dynamic linker would, without running anything.
-type resolver struct{ systemFolders func() []string }
-
-func newResolver() *resolver { return &resolver{sync.OnceValue(walk.Host().LibraryFolders)} }
-
-// find returns the path of a library, or "". For a file of an image, it looks in that image only.
-func (r *resolver) find(library need) string {
-	root := library.by.root
-	folders := library.by.folders()
+// find returns the path at which the dynamic linker would find a library, or "". It runs
+// nothing. For a file of an image it looks in that image only, and not in this system's folders.
+func (n need) find(systemFolders func() []string) string {
+	root := n.by.root
+	folders := n.by.folders()
 	switch {
-	case strings.Contains(library.name, "/"):
+	case strings.Contains(n.name, "/"):
 		folders = []string{""}
 	case root != nil:
 		folders = slices.Concat(folders, root.LibraryFolders())
 	default:
-		folders = slices.Concat(folders, r.systemFolders())
+		folders = slices.Concat(folders, systemFolders())
 	}
 	for _, folder := range folders {
 		if root != nil {
-			if resolved, exists := root.Resolve(path.Join(folder, library.name)); exists {
+			if resolved, exists := root.Resolve(path.Join(folder, n.name)); exists {
 				return resolved
 			}
-		} else if candidate := filepath.Join(folder, library.name); suits(candidate, library.by.processor) {
+		} else if candidate := filepath.Join(folder, n.name); suits(candidate, n.by.processor) {
 			return candidate
 		}
 	}

@@ -11,6 +11,8 @@ import (
 	"unicode"
 
 	"github.com/gogpu/gogpu/gencode"
+	"github.com/gogpu/gogpu/internal/judge"
+	"github.com/gogpu/gogpu/internal/lists"
 	"github.com/gogpu/gogpu/internal/verdict"
 	"github.com/gogpu/gogpu/internal/walk"
 )
@@ -32,76 +34,68 @@ type Rule struct {
 	Covers             func(gencode.Target) bool
 }
 
-// A shipped is a file as rules and baselines know it.
-type shipped struct {
-	*verdict.Result
-
-	// owner is the name of its package, or empty.
-	owner string
+// slashPath is the name by which rules and baselines know a file.
+func (m *member) slashPath() string {
+	return cmp.Or(m.Member, strings.TrimPrefix(filepath.ToSlash(m.Path), "/"))
 }
 
-func (f shipped) slashPath() string {
-	return cmp.Or(f.Member, strings.TrimPrefix(filepath.ToSlash(f.Path), "/"))
-}
-
-func (r Rule) matches(file shipped) bool {
+func (r Rule) matches(file *member) bool {
 	// Python takes these characters, and capitals, to make no difference to a package's name.
 	spell := func(name string) string {
 		return strings.NewReplacer("_", "-", ".", "-").Replace(strings.ToLower(name))
 	}
 	isOwner := func(pattern string) bool {
-		fits, _ := path.Match(spell(pattern), spell(file.owner))
-		return fits && file.owner != ""
+		fits, _ := path.Match(spell(pattern), spell(file.packageName()))
+		return fits && file.packageName() != ""
 	}
 	isFile := func(pattern string) bool { return walk.Matches(pattern, file.Path, file.slashPath()) }
 	fitsPackage := len(r.Packages) == 0 || slices.ContainsFunc(r.Packages, isOwner)
-	return fitsPackage && (len(r.Binaries) == 0 || slices.ContainsFunc(r.Binaries, isFile))
+	fitsFile := len(r.Binaries) == 0 || slices.ContainsFunc(r.Binaries, isFile)
+	return fitsPackage && fitsFile
 }
 
 // accepted returns the verdict that stands for a failure which a rule or the baseline accepts, and any other as it is.
-func (r *run) accepted(file shipped, v verdict.Verdict) verdict.Verdict {
+func (r *run) accepted(file *member, v verdict.Verdict) verdict.Verdict {
 	leavesOut := func(rule Rule) bool { return rule.matches(file) && !rule.Covers(v.Declared) }
 	if !v.Passes {
-		if i := slices.IndexFunc(r.Rules.List, leavesOut); i >= 0 {
-			v.Passes, v.Excuse, v.AcceptedAt, v.Runs = true, verdict.ByShippedRule, r.Rules.List[i].At, ""
+		if rule, found := lists.Find(r.Rules.List, leavesOut); found {
+			v = v.Excused(verdict.ByShippedRule, rule.At)
 		}
 	}
 	if r.comparison != nil && r.comparison.isKnownFailure(file, v) {
-		v.Passes, v.Excuse, v.AcceptedAt = true, verdict.ByBaseline, r.Baseline.Name
+		return v.Excused(verdict.ByBaseline, r.Baseline.Name)
 	}
 	return v
 }
 
-// withVerdicts makes a file's final result.
-func (r *run) withVerdicts(file shipped, verdicts []verdict.Verdict, isShipped bool) *verdict.Result {
-	result := *file.Result
-	result.Load = slices.Clone(result.Load)
+// adopt gives a file its final verdicts, which take the places of the given ones in their list.
+func (r *run) adopt(file *member, verdicts []verdict.Verdict, isShipped bool) {
 	var failing []gencode.Target
-	final := make([]verdict.Verdict, 0, len(verdicts))
-	// A fault in single kernels has a narrower rule, which names them.
 	needsRule := false
-	for _, v := range verdicts {
+	for i, v := range verdicts {
 		v = r.withinTrust(v)
-		stands := r.accepted(file, v)
-		if !stands.Passes {
-			failing, needsRule = append(failing, v.Declared), needsRule || len(v.Refused) == 0 && !v.RefusedJIT
-		} else if !v.Passes {
-			excuseLoads(result.Load, v.Declared)
+		verdicts[i] = r.accepted(file, v)
+		switch {
+		case !verdicts[i].Passes:
+			// A fault in single kernels has a narrower rule, which names them, and JIT has a setting.
+			failsAsWhole := len(v.Refused) == 0 && !v.RefusedJIT
+			failing, needsRule = append(failing, v.Declared), needsRule || failsAsWhole
+		case !v.Passes:
+			file.excuseLoads(v.Declared)
 		}
-		final = append(final, stands)
 	}
 	if needsRule && isShipped && r.Rules.TargetsWithout != nil {
-		result.Waiver = ruleFor(file, r.Rules.TargetsWithout(failing, file.Reach.Capabilities))
+		file.Waiver = ruleFor(file, r.Rules.TargetsWithout(failing, file.Reach.Capabilities))
 	}
 	// Verdicts are large, and most hold as they were given, so one copy serves.
-	if reflect.DeepEqual(final, file.Targets) {
-		final = file.Targets
+	if reflect.DeepEqual(verdicts, file.alone) {
+		verdicts = file.alone
 	}
-	return result.With(final, r.listsAll())
+	file.Adopt(verdicts, r.Detail == judge.AllHoles)
 }
 
 // ruleFor returns the narrowest rule that names a file and still does so in another environment.
-func ruleFor(file shipped, targets []string) *verdict.Rule {
+func ruleFor(file *member, targets []string) *verdict.Rule {
 	literal := func(name string) []string {
 		return []string{strings.Map(func(c rune) rune {
 			if strings.ContainsRune(`*[]{}\`, c) || !unicode.IsPrint(c) {
@@ -111,8 +105,8 @@ func ruleFor(file shipped, targets []string) *verdict.Rule {
 		}, name)}
 	}
 	switch {
-	case file.owner != "":
-		return &verdict.Rule{Packages: literal(file.owner), Binaries: literal(lastTwoNames(file.Member)), Targets: targets}
+	case file.packageName() != "":
+		return &verdict.Rule{Packages: literal(file.packageName()), Binaries: literal(lastTwoNames(file.Member)), Targets: targets}
 	case file.Member != "":
 		return &verdict.Rule{Binaries: literal("/" + file.Member), Targets: targets}
 	default:

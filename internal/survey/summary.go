@@ -49,6 +49,9 @@ type Package struct {
 	Files []*verdict.Result
 }
 
+// IsSupplied reports whether a package manager has installed it.
+func (p *Package) IsSupplied() bool { return p.Installed && p.Owned }
+
 // imagePlatform returns the platform of a collection that is one image, or "".
 func (c *collection) imagePlatform() string {
 	if len(c.Roots) == 1 && c.Roots[0].Member == "" && c.Roots[0].Image != nil {
@@ -79,7 +82,7 @@ func (c *collection) leftOut() (omissions []verdict.Omission) {
 	return omissions
 }
 
-func (s *Summary) add(c *collection, results []*verdict.Result) {
+func (s *Summary) add(c *collection, members []*member) {
 	s.Names, s.Notes, s.Omissions = append(s.Names, c.nameWithPlatform()), append(s.Notes, c.notes...), append(s.Omissions, c.leftOut()...)
 	if platform := c.imagePlatform(); platform != "" {
 		s.platforms = append(s.platforms, platform)
@@ -99,31 +102,24 @@ func (s *Summary) add(c *collection, results []*verdict.Result) {
 		return o.Reason == verdict.OtherPlatforms && !slices.ContainsFunc(o.Parts, isUnjudged)
 	})
 
-	members := map[*verdict.Result]*member{}
-	for _, m := range lists.Filter(c.members, func(m *member) bool { return m.final != nil }) {
-		members[m.final] = m
-	}
-	// A followed library is no member.
-	memberOf := func(result *verdict.Result) *member { return cmp.Or(members[result], &member{item: &walk.Item{}}) }
-	for _, files := range groupByPackage(results, func(result *verdict.Result) *walk.Package { return memberOf(result).item.Package }) {
-		m := memberOf(files[0])
-		owner := cmp.Or(m.item.Package, &walk.Package{Name: cmp.Or(files[0].Member, files[0].Path)})
-		s.Packages = append(s.Packages, &Package{Package: *owner, Owned: m.item.Package != nil, Installed: m.item.Installed, Files: files})
+	for _, group := range groupByPackage(members) {
+		item := group[0].item
+		s.Packages = append(s.Packages, &Package{Package: group[0].packageOrFile(), Owned: item.Package != nil, Installed: item.Installed, Files: resultsOf(group)})
 	}
 }
 
 // groupByPackage keeps the order in which the packages were found. A file without an owner is a group of its own.
-func groupByPackage[File any](files []File, ownerOf func(File) *walk.Package) (groups [][]File) {
-	places := map[*walk.Package]int{}
-	for _, file := range files {
-		owner := ownerOf(file)
-		if i, known := places[owner]; known && owner != nil {
-			groups[i] = append(groups[i], file)
-		} else {
-			places[owner], groups = len(groups), append(groups, []File{file})
-		}
-	}
-	return groups
+func groupByPackage(members []*member) [][]*member {
+	return lists.Group(members, func(m *member) *walk.Package { return cmp.Or(m.item.Package, new(walk.Package)) })
+}
+
+// packageOrFile returns the member's package, or else one that is named after the file.
+func (m *member) packageOrFile() walk.Package {
+	return *cmp.Or(m.item.Package, &walk.Package{Name: cmp.Or(m.Member, m.Path)})
+}
+
+func resultsOf(members []*member) []*verdict.Result {
+	return lists.Map(members, func(m *member) *verdict.Result { return m.Result })
 }
 
 // A Standing says how a package does on one target.
@@ -173,7 +169,7 @@ func (p *Package) Standing(target gencode.Target) (s Standing) {
 		}
 		s.Modules, s.Missing, s.PTXBytes = s.Modules+file.Modules, s.Missing+missing, s.PTXBytes+v.PTXBytes
 		s.HollowKernels += v.HollowKernels()
-		s.AbsentKernels += len(lists.Filter(v.Kernels, func(f verdict.KernelFault) bool { return !f.Fault.Hollow() }))
+		s.AbsentKernels += lists.Count(v.Kernels, func(f verdict.KernelFault) bool { return !f.IsHollow() })
 	}
 	if ofPassing == verdict.Partial && s.Missing == s.Modules {
 		ofPassing = verdict.Fails

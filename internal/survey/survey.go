@@ -6,7 +6,8 @@
 // are known only when the walk has ended: the package that owns a file, the
 // libraries, the cuda-compat or the NVRTC beside it, and the other builds of the same
 // name. With those, choose.go picks the verdict that holds for each file. It edits
-// none. Last, a rule or a baseline may accept a failure (rules.go).
+// none: where the surroundings change the answer, a new verdict takes the place of the
+// file's own. Last, a rule or a baseline may accept a failure in that way (rules.go).
 //
 // [Verify] asks about the user's targets. [Inspect] asks the same question about
 // every generation of GPUs, so the two cannot disagree.
@@ -20,6 +21,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/gogpu/gogpu/gencode"
 	"github.com/gogpu/gogpu/internal/cudalib"
@@ -112,8 +114,10 @@ func (r *Report) Complete() bool {
 // A run is the work on one Request.
 type run struct {
 	Request
-	report    Report
-	libraries *resolver
+	report Report
+
+	// systemFolders returns the folders of this machine's shared libraries.
+	systemFolders func() []string
 
 	// forgotten are the targets for which none of the project's files has code, under caller_archs = "trust".
 	forgotten []gencode.Target
@@ -134,7 +138,7 @@ func Verify(ctx context.Context, request Request) (*Report, error) {
 	if err := request.Walk.Check(); err != nil {
 		return nil, err
 	}
-	r := &run{Request: request, libraries: newResolver(), report: Report{Launches: map[string]*launch.Table{}}}
+	r := &run{Request: request, systemFolders: sync.OnceValue(walk.Host().LibraryFolders), report: Report{Launches: map[string]*launch.Table{}}}
 	if r.Baseline != nil {
 		r.comparison = newComparison(r.Baseline, r.Paths)
 	}
@@ -159,9 +163,9 @@ func Verify(ctx context.Context, request Request) (*Report, error) {
 
 // conclude adds what was found at a path to the report.
 func (r *run) conclude(c *collection) {
-	var followed []*verdict.Result
-	for _, library := range c.followed {
-		followed = append(followed, r.withVerdicts(shipped{Result: library}, library.Targets, true))
+	followed := c.followed
+	for _, library := range followed {
+		r.adopt(library, slices.Clone(library.alone), true)
 	}
 	if c.Single && len(followed) > 0 && c.members[0].Modules == 0 {
 		dropUnusedRuntime(c.members[0].Result)
@@ -171,13 +175,13 @@ func (r *run) conclude(c *collection) {
 			r.report.Launches[m.Name()] = m.launches
 		}
 	}
-	own := r.results(c)
+	own := r.settleAll(c)
 	if c.Single {
 		r.warnOfSharedLaunchers(slices.Concat(own, followed))
 	}
 	if !slices.ContainsFunc(own, r.answers) {
 		if !c.Single {
-			own = slices.Insert(own, 0, &verdict.Result{Path: c.path})
+			own = slices.Insert(own, 0, outsider(&verdict.Result{Path: c.path}))
 		}
 		if !slices.ContainsFunc(slices.Concat(own, followed), r.bearsOnOutcome) {
 			own[0].Omit(verdict.Omission{Reason: verdict.NoDeviceCode, Detail: "it holds no device code"})
@@ -191,7 +195,7 @@ func (r *run) conclude(c *collection) {
 			own = append(own, library)
 		}
 	}
-	r.report.Files = append(r.report.Files, own...)
+	r.report.Files = append(r.report.Files, resultsOf(own)...)
 	if !c.Single {
 		r.report.Summary = cmp.Or(r.report.Summary, &Summary{Targets: r.Targets, allowsEmpty: r.AllowEmpty})
 		r.report.Summary.add(c, own)
@@ -199,16 +203,14 @@ func (r *run) conclude(c *collection) {
 }
 
 // answers reports whether a result bears on the request. Runtime symbols alone say nothing of a target.
-func (r *run) answers(result *verdict.Result) bool {
+func (r *run) answers(result *member) bool {
 	answersRuntime := len(r.Targets) == 0 && result.Runtime != nil
 	return result.Modules > 0 || result.IsUnread() || answersRuntime
 }
 
-func (r *run) bearsOnOutcome(result *verdict.Result) bool {
+func (r *run) bearsOnOutcome(result *member) bool {
 	return r.answers(result) || len(result.Targets) > 0 || result.Outcome() == verdict.Failed
 }
-
-func (r *run) listsAll() bool { return r.Detail == judge.AllHoles }
 
 // findForgotten finds the targets that every one of the project's files was trusted to leave out.
 func (r *run) findForgotten(collections []*collection) {
@@ -216,19 +218,13 @@ func (r *run) findForgotten(collections []*collection) {
 		return
 	}
 	served := map[gencode.Target]bool{}
-	count := func(file *verdict.Result, v verdict.Verdict) {
-		if file.Supplier == "" && v.Status != "" && !isLeftOutOnTrust(v) {
-			served[v.Declared] = true
-		}
-	}
 	for _, c := range collections {
-		for _, target := range c.options.Targets {
-			for _, m := range lists.Filter(c.members, func(m *member) bool { return m.Modules > 0 }) {
-				count(m.Result, c.verdictOn(m, host{target, target}))
-			}
-			for _, library := range c.followed {
-				v, _ := library.VerdictFor(target)
-				count(library, v)
+		withCode := lists.Filter(c.members, func(m *member) bool { return m.Modules > 0 })
+		for _, m := range slices.Concat(withCode, c.followed) {
+			for _, target := range c.options.Targets {
+				if v := c.verdictOn(m, host{target, target}); m.Supplier == "" && v.Status != "" && !isLeftOutOnTrust(v) {
+					served[target] = true
+				}
 			}
 		}
 	}
@@ -248,7 +244,7 @@ func (r *run) withinTrust(v verdict.Verdict) verdict.Verdict {
 		`caller_archs = "trust" lets single files leave it out, but nothing here has code for it`)
 }
 
-func (r *run) judgeFile(ctx context.Context, file *fatbin.File, subject judge.Subject, options judge.Options) *verdict.Result {
+func judgeFile(ctx context.Context, file *fatbin.File, subject judge.Subject, options judge.Options) *verdict.Result {
 	result, err := judge.File(ctx, file, subject, options)
 	if err != nil {
 		return &verdict.Result{Path: file.Path, Member: file.Member, Err: err}

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/gogpu/gogpu/gencode"
+	"github.com/gogpu/gogpu/internal/lists"
 )
 
 // A Cause is one thing that stands between a target and some code. Its parts are said in order, and each may be empty.
@@ -52,12 +53,7 @@ func (v Verdict) WordReason(w Wording) string {
 
 // joinCauses lets one message tell everything that has to change.
 func (v Verdict) joinCauses(word func(Cause) string) string {
-	var clauses []string
-	for _, cause := range v.Causes {
-		if clause := word(cause); clause != "" {
-			clauses = append(clauses, clause)
-		}
-	}
+	clauses := lists.Filter(lists.Map(v.Causes, word), func(clause string) bool { return clause != "" })
 	return strings.Join(clauses, "; also, ")
 }
 

@@ -59,9 +59,9 @@ func (r *Result) Fix(v Verdict) string {
 	case v.Passes && v.AcceptedAt == "", len(v.Refused) > 0:
 		fix = v.buildFix(r.Clang)
 	case r.Supplier != "":
-		fix = v.InstallFix(r.Supplier)
+		fix = v.InstallFix(r.Supplier, v.MendedBy())
 	default:
-		fix = r.Advice.apply(v, v.buildFix(r.Clang)) + v.orCompat()
+		fix = r.Advice.apply(v, v.buildFix(r.Clang)) + v.orCompat(v.MendedBy())
 	}
 	if !v.Passes && v.Alternative != "" {
 		fix += fmt.Sprintf("; or, if the program falls back to %s, which has the same name and loads, leave this one out with --exclude /%s",
@@ -75,9 +75,9 @@ func (v Verdict) buildFix(clang bool) string {
 	switch {
 	case v.RefusedJIT:
 		return fmt.Sprintf(`build it with %s, or remove jit = "error" (%s)`, sassFlag(v.Target.Arch, clang), v.RefusedAt)
-	case len(v.Refused) > 0 && v.Refused[0].Fault.Hollow() && v.RefusedAt == "":
+	case len(v.Refused) > 0 && v.Refused[0].IsHollow() && v.RefusedAt == "":
 		return v.Refused[0].Fix(v.Target) + `; the program never asks which GPU it has, so it cannot be choosing its kernels (empty_kernels = "warn" under [verify] lets it pass)`
-	case len(v.Refused) > 0 && v.Refused[0].Fault.Hollow():
+	case len(v.Refused) > 0 && v.Refused[0].IsHollow():
 		return fmt.Sprintf(`%s, or remove empty_kernels = "error" (%s)`, v.Refused[0].Fix(v.Target), v.RefusedAt)
 	case len(v.Refused) > 0:
 		return v.Refused[0].Fix(v.Target)
@@ -139,7 +139,8 @@ func (h Holes) HaveMembers() bool {
 }
 
 // InstallFix is for someone who gets the file from a package of some name, and has no use for compiler flags.
-func (v Verdict) InstallFix(name string) string {
+// It offers the driver for the CUDA release mendedBy, unless that is zero.
+func (v Verdict) InstallFix(name string, mendedBy gencode.Version) string {
 	target := v.Target
 	capability := target.Arch.Capability
 	anyBuildFails := v.Code == gencode.NoDevice || slices.ContainsFunc(v.Causes, func(c Cause) bool { return c.Remedy.Action == Arrange })
@@ -149,8 +150,8 @@ func (v Verdict) InstallFix(name string) string {
 		return v.buildFix(false)
 	case v.RefusedJIT:
 		return fmt.Sprintf(`install a build of %s with code for %s, or set jit = "warn" under [verify]`, name, capability)
-	case !v.MendedBy().IsZero():
-		return fmt.Sprintf("use %s, or install a build of %s %s%s", DriverFor(v.MendedBy(), target), name, v.buildsThatLoad(), v.orCompat())
+	case !mendedBy.IsZero():
+		return fmt.Sprintf("use %s, or install a build of %s %s%s", DriverFor(mendedBy, target), name, v.buildsThatLoad(), v.orCompat(mendedBy))
 	case onlyRuntimeFails:
 		return fmt.Sprintf("use a newer driver, or install a build of %s %s", name, v.buildsThatLoad())
 	}
@@ -186,9 +187,8 @@ func (v Verdict) buildsThatLoad() string {
 	return fmt.Sprintf("for any CUDA %d.x that has %s for %s, or one %s", have.Major, sass, v.Target.Arch.Capability, anyOlder)
 }
 
-// orCompat offers cuda-compat where a newer driver would mend a failure, and that package can stand in for one.
-func (v Verdict) orCompat() string {
-	cuda := v.MendedBy()
+// orCompat offers cuda-compat in place of the driver for a CUDA release, where that package can stand in for it.
+func (v Verdict) orCompat(cuda gencode.Version) string {
 	if v.Passes || cuda.IsZero() || !container.CompatCanLift(v.Target, cuda) {
 		return ""
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/gogpu/gogpu/gencode"
 	"github.com/gogpu/gogpu/internal/kernels"
+	"github.com/gogpu/gogpu/internal/lists"
 	"github.com/gogpu/gogpu/internal/text"
 )
 
@@ -20,14 +21,15 @@ type KernelFault struct {
 	Excuse Excuse
 }
 
-// HollowKernels counts the kernels that launch on the target and do none of their work, and that nothing excuses.
-func (v Verdict) HollowKernels() (count int) {
-	for _, fault := range v.Kernels {
-		if fault.Fault.Hollow() && fault.Excuse == "" {
-			count++
-		}
-	}
-	return count
+// IsHollow reports whether the kernel launches, and does none of its work.
+func (f KernelFault) IsHollow() bool { return f.Fault.Hollow() }
+
+// IsExcused reports whether the fault does not count.
+func (f KernelFault) IsExcused() bool { return f.Excuse != "" }
+
+// HollowKernels counts the hollow kernels that nothing excuses.
+func (v Verdict) HollowKernels() int {
+	return lists.Count(v.Kernels, func(f KernelFault) bool { return f.IsHollow() && !f.IsExcused() })
 }
 
 // shownFaults keeps messages short. A library that dispatches by GPU has hundreds.
@@ -86,10 +88,7 @@ func DescribeEach(faults []KernelFault, all bool) []string {
 		shown = slices.CompactFunc(slices.Clone(faults), func(a, b KernelFault) bool { return kernels.BareName(a.Name) == kernels.BareName(b.Name) })
 		shown = shown[:min(len(shown), shownFaults)]
 	}
-	var clauses []string
-	for _, fault := range shown {
-		clauses = append(clauses, fault.Describe(all))
-	}
+	clauses := lists.Map(shown, func(f KernelFault) string { return f.Describe(all) })
 	if more := len(faults) - len(shown); more > 0 {
 		clauses = append(clauses, fmt.Sprintf("and %d more, which gogpu verify --all lists", more))
 	}
@@ -104,8 +103,9 @@ func DescribeKernels(faults []KernelFault, all bool) string {
 // Fix says how to make it work on a target.
 func (f KernelFault) Fix(target gencode.Target) string {
 	ownVariant := slices.IndexFunc(f.WorksIn, func(arch gencode.Arch) bool {
-		// A GPU that runs an older pass does not see what its own would.
-		return arch.Capability == target.Arch.Capability && (arch.Variant != gencode.Plain || f.Fault.Hollow())
+		// Adding plain code helps only a hollow kernel, whose image comes from a pass for an older GPU.
+		wouldHelp := arch.Variant != gencode.Plain || f.IsHollow()
+		return arch.Capability == target.Arch.Capability && wouldHelp
 	})
 	switch {
 	case f.Fault == kernels.Undispatched:
@@ -120,43 +120,39 @@ func (f KernelFault) Fix(target gencode.Target) string {
 		return "define it outside any test of __CUDA_ARCH__; nvprune or the like may have removed the only image that had it"
 	case f.Fault != kernels.Unregistered && ownVariant >= 0:
 		return fmt.Sprintf("build it for %s, as %s does", f.WorksIn[ownVariant], sassFlag(f.WorksIn[ownVariant], false))
-	case f.Fault.Hollow():
+	case f.IsHollow():
 		return "give it a body for that GPU"
 	default:
 		return "declare and use it outside any test of __CUDA_ARCH__, so that every pass of nvcc sees it"
 	}
 }
 
-// isWorthWarning tells the faults that do not fail a file by default, and that nobody has asked for.
+// isWorthWarning is true of a hollow kernel without an excuse, and of any other fault in a third party's code.
+// By default neither fails a file, but the user has not accepted them either.
 func (f KernelFault) isWorthWarning() bool {
-	if f.Fault.Hollow() {
-		return f.Excuse == ""
+	if f.IsHollow() {
+		return !f.IsExcused()
 	}
 	return f.Excuse == ByOrigin
 }
 
 // warnOfKernels names the faults that fail no target, in one warning for all the targets that have the same.
 func (r *Result) warnOfKernels(all bool) {
-	var descriptions []string
-	targets, faultsOf := map[string][]string{}, map[string][]KernelFault{}
+	faultsOf := func(v Verdict) []KernelFault { return lists.Filter(v.Kernels, KernelFault.isWorthWarning) }
+	var affected []Verdict
 	for _, v := range r.Targets {
-		faults := slices.DeleteFunc(slices.Clone(v.Kernels), func(f KernelFault) bool { return !f.isWorthWarning() })
-		if len(faults) == 0 || slices.ContainsFunc(v.Refused, func(f KernelFault) bool { return f.Fault.Hollow() }) {
-			continue
+		if len(faultsOf(v)) > 0 && !slices.ContainsFunc(v.Refused, KernelFault.IsHollow) {
+			affected = append(affected, v)
 		}
-		description := DescribeKernels(faults, all)
-		if targets[description] == nil {
-			descriptions, faultsOf[description] = append(descriptions, description), faults
-		}
-		targets[description] = append(targets[description], v.Target.String())
 	}
-	for _, description := range descriptions {
-		faults, advice := faultsOf[description], ""
+	for _, group := range lists.Group(affected, func(v Verdict) string { return DescribeKernels(faultsOf(v), all) }) {
+		faults, advice := faultsOf(group[0]), ""
 		if rules := r.RulesFor(faults, all); len(rules) == 1 && rules[0].More == 0 {
 			advice = fmt.Sprintf(" (if that is meant, add a [[rule]] with %s)", strings.Join(rules[0].Keys(), " and "))
-		} else if faults[0].Fault.Hollow() {
+		} else if faults[0].IsHollow() {
 			advice = ` (if that is meant, set empty_kernels = "allow" under [verify])`
 		}
-		r.Warn(KernelFaults, " on %s: %s%s", text.And(targets[description]), description, advice)
+		targets := lists.Map(group, func(v Verdict) gencode.Target { return v.Target })
+		r.Warn(KernelFaults, " on %s: %s%s", text.And(targets), DescribeKernels(faults, all), advice)
 	}
 }

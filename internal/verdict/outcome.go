@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/gogpu/gogpu/internal/fatbin"
+	"github.com/gogpu/gogpu/internal/lists"
 	"github.com/gogpu/gogpu/internal/problem"
 )
 
@@ -86,10 +87,8 @@ func (r *Result) Omit(omission Omission) {
 
 // Omitted returns the first omission with a reason, or the zero value.
 func (r *Result) Omitted(reason Reason) Omission {
-	if i := slices.IndexFunc(r.Omissions, func(o Omission) bool { return o.Reason == reason }); i >= 0 {
-		return r.Omissions[i]
-	}
-	return Omission{}
+	omission, _ := lists.Find(r.Omissions, func(o Omission) bool { return o.Reason == reason })
+	return omission
 }
 
 // AllOmissions returns the omissions, with one for a file that could not be read.

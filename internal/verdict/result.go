@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/gogpu/gogpu/gencode"
+	"github.com/gogpu/gogpu/internal/lists"
 )
 
 // A Result holds the verdicts on one file.
@@ -81,12 +82,12 @@ type Reach struct {
 	GeneralModules, GeneralWidth int
 }
 
-// With returns a copy of the result that has the given verdicts, and the warnings
-// and omissions that they bring. With all set, warnings name every kernel.
-func (r Result) With(verdicts []Verdict, all bool) *Result {
+// Adopt makes some verdicts the file's, with the warnings and omissions that
+// they bring. With all set, warnings name every kernel.
+func (r *Result) Adopt(verdicts []Verdict, all bool) {
 	// The warnings about kernels each speak of several targets, so they are made anew.
-	warnings := slices.DeleteFunc(slices.Clone(r.Warnings), func(w Warning) bool { return w.Kind == KernelFaults })
-	r.Targets, r.Warnings, r.Omissions = verdicts, nil, slices.Clone(r.Omissions)
+	warnings := lists.Filter(r.Warnings, func(w Warning) bool { return w.Kind != KernelFaults })
+	r.Targets, r.Warnings = verdicts, nil
 	for _, v := range verdicts {
 		warnings = append(warnings, v.Warnings...)
 		for _, omission := range v.Omissions {
@@ -97,7 +98,6 @@ func (r Result) With(verdicts []Verdict, all bool) *Result {
 		r.Warn(warning.Kind, "%s", warning.Text)
 	}
 	r.warnOfKernels(all)
-	return &r
 }
 
 // Outcome says whether the file passed, failed, or could not be checked.
@@ -123,10 +123,7 @@ func (r *Result) FailsATarget() bool {
 
 // VerdictFor returns the verdict for a target, if the file has one.
 func (r *Result) VerdictFor(target gencode.Target) (v Verdict, found bool) {
-	if i := slices.IndexFunc(r.Targets, func(v Verdict) bool { return v.Declared == target }); i >= 0 {
-		return r.Targets[i], true
-	}
-	return Verdict{}, false
+	return lists.Find(r.Targets, func(v Verdict) bool { return v.Declared == target })
 }
 
 // Name is what messages call the file.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/gogpu/gogpu/gencode"
 	"github.com/gogpu/gogpu/internal/kernels"
+	"github.com/gogpu/gogpu/internal/lists"
 )
 
 // A Rule is a [[rule]] of gpu.toml that would excuse some kernels, or else some shipped files.
@@ -20,13 +21,7 @@ type Rule struct {
 
 // Keys returns the lines of the rule's table.
 func (r Rule) Keys() []string {
-	list := func(words []string) string {
-		quoted := make([]string, len(words))
-		for i, word := range words {
-			quoted[i] = strconv.Quote(word)
-		}
-		return "[" + strings.Join(quoted, ", ") + "]"
-	}
+	list := func(words []string) string { return "[" + strings.Join(lists.Map(words, strconv.Quote), ", ") + "]" }
 	var lines []string
 	for i, words := range [][]string{r.Kernels, r.Packages, r.Binaries} {
 		if len(words) > 0 {
@@ -81,7 +76,7 @@ func (r *Result) RulesFor(faults []KernelFault, all bool) []Rule {
 
 // takesRule is false for a fault that is excused already, or that holds whichever GPUs the kernel is meant for.
 func (f KernelFault) takesRule() bool {
-	return f.Excuse == "" && f.Fault != kernels.Mismatched && f.Fault != kernels.Merged
+	return !f.IsExcused() && f.Fault != kernels.Mismatched && f.Fault != kernels.Merged
 }
 
 // targetsServed names the targets on which a kernel works, or else the other GPUs that it was built for.

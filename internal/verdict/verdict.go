@@ -69,6 +69,12 @@ type Verdict struct {
 
 	Passes bool
 
+	// RefusedJIT is set when only the jit policy keeps the file from passing.
+	RefusedJIT bool
+
+	// OlderThanGPU is set when the file's general modules are all for earlier GPUs.
+	OlderThanGPU bool
+
 	// Code is the error that the driver would give, or 0.
 	Code gencode.Code
 
@@ -99,9 +105,6 @@ type Verdict struct {
 	// them that keep the file from passing.
 	Kernels, Refused []KernelFault
 
-	// RefusedJIT is set when only the jit policy keeps the file from passing.
-	RefusedJIT bool
-
 	// RefusedAt is the place of the setting that made JIT or a hollow kernel an error.
 	RefusedAt string
 
@@ -110,9 +113,9 @@ type Verdict struct {
 	WithDriver *Verdict
 
 	// IfOptional is the whole verdict if the modules that were built for other GPUs are optional, and
-	// Lacks describes those. Only a failing file of an installed package has them.
+	// Lacks describes those. Both are nil except in a failing file of an installed package.
 	IfOptional *Verdict
-	Lacks      Lack
+	Lacks      *Lack
 
 	// PTXBytes is the unpacked size of the PTX that the driver must compile.
 	PTXBytes int64
@@ -124,11 +127,9 @@ type Verdict struct {
 	Alternative string
 
 	// BuiltWith is the newest toolkit that the file is known to come from.
-	// OlderThanGPU is set when its general modules are all for earlier GPUs.
-	BuiltWith    gencode.Version
-	OlderThanGPU bool
+	BuiltWith gencode.Version
 
-	// Warnings and Omissions hold for the file if this verdict does. See [Result.With].
+	// Warnings and Omissions hold for the file if this verdict does. See [Result.Adopt].
 	Warnings  []Warning
 	Omissions []Omission
 }
@@ -187,6 +188,16 @@ func (v Verdict) MendedBy() gencode.Version {
 func (v Verdict) Under(cuda gencode.Version) Verdict {
 	if v.WithDriver != nil && !cuda.Before(v.WithDriver.Target.CUDA) {
 		return *v.WithDriver
+	}
+	return v
+}
+
+// Excused returns the verdict that takes a failure's place where something outside the file
+// accepts it: a rule or a baseline, which at names, or an alternative in its package.
+func (v Verdict) Excused(why Excuse, at string) Verdict {
+	v.Passes, v.Excuse, v.AcceptedAt = true, why, at
+	if why != ByBaseline {
+		v.Runs = "" // the file is not used on this target
 	}
 	return v
 }
