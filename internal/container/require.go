@@ -124,7 +124,7 @@ func (r Requirement) admits(target gencode.Target, brand string) (Answer, error)
 
 func meets(condition string, target gencode.Target, brand string) (Answer, error) {
 	const operators = "<>=!"
-	start := max(strings.IndexAny(condition, operators), 0) // without an operator, it has no key either
+	start := max(strings.IndexAny(condition, operators), 0) // one without an operator is refused below
 	key, wanted := strings.ToLower(condition[:start]), strings.TrimLeft(condition[start:], operators)
 	operator := condition[start : len(condition)-len(wanted)]
 	orders, known := map[string][]int{"=": {0}, "!=": {-1, 1}, "<": {-1}, "<=": {-1, 0}, ">": {1}, ">=": {0, 1}}[operator]

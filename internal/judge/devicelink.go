@@ -192,7 +192,8 @@ func (s *selection) linkForTarget() verdict.Remedy {
 
 // linkedByDriver judges relocatable code without a linked image for the target.
 // The driver compiles and links PTX itself. It has been seen to link SASS alone
-// too, or only some of the inputs, but nothing promises that.
+// too, or only some of the inputs, but nothing promises that. onlyWay says that
+// no other input of the file has a linked image either.
 func (s *selection) linkedByDriver(inputs []*module, onlyWay bool) (map[*module]fit, error) {
 	fits := map[*module]fit{}
 	allLoad, anyPTX := true, false

@@ -47,7 +47,8 @@ func (t *trial) excuse(s *selection) error {
 	return nil
 }
 
-// excuseModule tries a rule's kernel names before its files, since every later check can see the names too.
+// excuseModule says why one module need not load, if there is a reason. A rule's kernel names
+// are tried before its files, because gogpu verify can see the names later, and the files not.
 func (t *trial) excuseModule(s *selection, i int, rulesApply bool) (verdict.Excuse, error) {
 	m := s.modules[i]
 	if t.isThirdParty(m) {

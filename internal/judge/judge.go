@@ -161,7 +161,7 @@ func (t *trial) examine(ctx context.Context, target, declared gencode.Target) (*
 	return s, t.excuse(s)
 }
 
-// counts is false for a failure that a build may live with.
+// counts is false for a build's failure on this machine's GPU, where other targets are declared. That only warns.
 func (t *trial) counts(v verdict.Verdict) bool {
 	return v.Passes || !t.subject.inBuild() || !t.isBestEffort(v.Target)
 }

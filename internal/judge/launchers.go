@@ -70,7 +70,7 @@ func (t *trial) findMerged(s *selection) (faults []verdict.KernelFault, err erro
 	return faults, nil
 }
 
-// stubIsMerged tells the template kernels of CUDA 12, whose stub is merged as well. Both modules then
+// stubIsMerged recognises a template kernel of CUDA 12, whose host stub is merged as well. Both modules then
 // register that one stub. The runtime of 12.9 was seen to take the module that loads, but none promises to.
 // If both modules load, it has no reason to take the one in which the kernel works.
 func stubIsMerged(launchers []fatbin.Launcher, kernel string) bool {

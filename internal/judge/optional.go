@@ -30,22 +30,19 @@ import (
 func (t *trial) mayBeOptional(v verdict.Verdict) bool {
 	// A program cannot choose to leave out all of itself.
 	isWholeProgram := t.file.Format == fatbin.Program && v.Status == verdict.Fails
-	return v.Lacks != nil && !isWholeProgram && !t.takesAsOptional
+	return v.Lacks.Modules > 0 && !isWholeProgram && !t.takesAsOptional
 }
 
-// lack describes the modules of a package's file that are in the way because they were built for other GPUs, or is nil.
-func (t *trial) lack(s *selection) *verdict.Lack {
+// lack describes the modules of a package's file that are in the way because they were built for other GPUs.
+func (t *trial) lack(s *selection) (lack verdict.Lack) {
 	if t.owner != Package {
-		return nil
+		return lack
 	}
-	lacking := lists.Map(lists.Filter(s.blamed(), s.wasBuiltForOthers), func(i int) *module { return s.modules[i] })
-	if len(lacking) == 0 {
-		return nil
-	}
-	lack := &verdict.Lack{Modules: len(lacking), Width: slices.Max(lists.Map(lacking, widthOf)),
-		General: slices.ContainsFunc(lacking, s.isGeneral), StopsShort: slices.ContainsFunc(lacking, s.stopsShort)}
-	for _, m := range lacking {
-		if from := servesAllFrom(m); from != 0 {
+	for _, i := range lists.Filter(s.blamed(), s.wasBuiltForOthers) {
+		lack.Modules, lack.Width = lack.Modules+1, max(lack.Width, widthOf(s.modules[i]))
+		lack.General = lack.General || s.isGeneral(s.modules[i])
+		lack.StopsShort = lack.StopsShort || s.stopsShort(s.modules[i])
+		if from := servesAllFrom(s.modules[i]); from != 0 {
 			lack.AllFrom = min(from, cmp.Or(lack.AllFrom, from))
 		}
 	}

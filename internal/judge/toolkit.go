@@ -11,7 +11,8 @@ import (
 // Headers show whether SASS is from CUDA 13. Only payloads tell 12 from what came before.
 const newestHiddenMajor = 12
 
-// hasOldDriver reports whether a verdict could turn on what headers do not show.
+// hasOldDriver reports whether a target has a driver from before CUDA 12. Its verdict
+// depends on the toolkit that made the SASS, which only the payloads show.
 func hasOldDriver(targets []gencode.Target) bool {
 	return slices.ContainsFunc(targets, func(target gencode.Target) bool {
 		have := target.DriverCUDA()

@@ -227,7 +227,7 @@ func (s Style) loadProblem(result *verdict.Result, v verdict.LoadVerdict) *probl
 	if result.Modules > 1 {
 		p.Why = append(p.Why, s.holeLines(v.Holes, verdict.Wording{}, verdict.Cause{Text: v.Reason})...)
 	}
-	// A failure that was foreseen has had its fix.
+	// If a target's verdict predicts the same error, its message has given the fix already.
 	foreseen := slices.ContainsFunc(result.Targets, func(other verdict.Verdict) bool { return !other.Passes && other.Code == v.Code })
 	if v.Status == verdict.LoadSkipped || !foreseen {
 		p.Fixes = []string{v.Fix}

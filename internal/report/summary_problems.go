@@ -30,7 +30,8 @@ type packageFault struct {
 	first *verdict.Result
 }
 
-// code is the same for missing code, whether or not that was relocatable.
+// code is the error by which faults are grouped. Missing relocatable code
+// gives another error than other missing code, but has the same cure.
 func (f packageFault) code() gencode.Code {
 	if code := f.verdicts[0].Code; code != gencode.SymbolNotFound {
 		return code

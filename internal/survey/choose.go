@@ -64,7 +64,7 @@ func (c *collection) effectOn(m *member, h host) effect {
 func (c *collection) ownVerdict(m *member, h host) verdict.Verdict {
 	own := m.aloneOn(h.judged)
 	v := c.underDriver(own, m, h)
-	if !v.Passes && own.IfOptional != nil && c.isOptional(m, *cmp.Or(v.Lacks, new(verdict.Lack)), h) {
+	if !v.Passes && own.IfOptional != nil && c.isOptional(m, v.Lacks, h) {
 		return c.underDriver(*own.IfOptional, m, h)
 	}
 	return v
@@ -87,10 +87,7 @@ func (c *collection) underDriver(own verdict.Verdict, m *member, h host) verdict
 // isOptional reports whether a member's package has its general modules for a host, and can do without what the member lacks.
 func (c *collection) isOptional(m *member, lacks verdict.Lack, h host) bool {
 	code := c.codeOf[m.packageKey()]
-	servesHost := func(other *member) bool {
-		lacks := c.underDriver(other.aloneOn(h.judged), other, h).Lacks
-		return lacks == nil || !lacks.General
-	}
+	servesHost := func(other *member) bool { return !c.underDriver(other.aloneOn(h.judged), other, h).Lacks.General }
 	return code != nil && code.IsOptional(m.Reach, lacks) && slices.ContainsFunc(code.general, servesHost)
 }
 

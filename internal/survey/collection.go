@@ -57,6 +57,7 @@ type member struct {
 	*verdict.Result
 	alone []verdict.Verdict
 
+	// format is empty for what could not be read.
 	format   fatbin.Format
 	platform platform
 	owner    judge.Owner
@@ -64,7 +65,7 @@ type member struct {
 	// launches is filled on request.
 	launches *launch.Table
 
-	// links is nil for what could not be read.
+	// links is nil unless the file needs libraries.
 	links *dependent
 
 	// lacks names the CUDA libraries that the file needs and its container image does not have.
@@ -205,7 +206,7 @@ func (c *collection) add(m *member) {
 		m.Omit(verdict.Omission{Reason: verdict.TestData, Detail: "it is data for a package's own tests"})
 	}
 	m.alone = m.Targets
-	if version, isDriver := container.CompatDriver(m.Member, m.item.Root != nil); isDriver && m.links != nil {
+	if version, isDriver := container.CompatDriver(m.Member, m.item.Root != nil); isDriver && m.format != "" {
 		m.compat = cmp.Or(m.compat, new(container.Compat))
 		m.compat.Version = version
 	} else {
@@ -217,7 +218,7 @@ func (c *collection) add(m *member) {
 	if m.Supplier != "" && m.item.Package != nil {
 		m.Supplier = m.item.Package.Name
 	}
-	if m.links == nil {
+	if m.format == "" {
 		return
 	}
 	if m.Modules == 0 && !c.Single {

@@ -167,7 +167,7 @@ func isOnLibraryPath(item *walk.Item) bool {
 
 // leadsTo reports whether a path in an item's image leads to the folder that holds the item.
 func leadsTo(folder string, item *walk.Item) bool {
-	if item.InRoot == "" || !path.IsAbs(folder) {
+	if item.Root == nil || item.InRoot == "" || !path.IsAbs(folder) {
 		return false
 	}
 	resolved, _ := item.Root.Resolve(folder)

@@ -24,13 +24,13 @@ func (c *collection) findLacks() {
 	}
 	has, searched := map[library]bool{}, map[*walk.Root]bool{}
 	builds := map[library][]platform{}
-	files := lists.Filter(c.members, func(m *member) bool { return m.links != nil && m.item.Root != nil && m.item.InRoot != "" })
+	files := lists.Filter(c.members, func(m *member) bool { return m.format != "" && m.item.Root != nil && m.item.InRoot != "" })
 	for _, m := range files {
 		for _, name := range namesOfLibrary(strings.ToLower(m.name())) {
 			builds[library{m.item.Root, name}] = append(builds[library{m.item.Root, name}], m.platform)
 		}
 	}
-	for _, m := range files {
+	for _, m := range lists.Filter(files, (*member).needsLibraries) {
 		for _, name := range lists.Filter(m.links.needed, cudalib.MustBeInstalled) {
 			wanted := library{m.item.Root, strings.ToLower(name[strings.LastIndexByte(name, '/')+1:])}
 			if len(builds[wanted]) == 0 && !searched[wanted.root] {
@@ -53,6 +53,8 @@ func (c *collection) findLacks() {
 		}
 	}
 }
+
+func (m *member) needsLibraries() bool { return m.links != nil && len(m.links.needed) > 0 }
 
 func isOnSearchPath(m *member, library string) bool {
 	m.links.placeIn(m.item.Root, m.item.InRoot)

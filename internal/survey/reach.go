@@ -41,7 +41,7 @@ func (r Reach) Models() []string {
 	return lists.Map(gpus[:min(len(gpus), shown)], func(gpu gencode.GPU) string { return gpu.Name })
 }
 
-// add counts one more file. Code that a library passes over leaves it partial at best, as in verify.
+// add counts one more file. As in verify, the status is partial at best if a module does not load, even an excused one.
 func (r *Reach) add(v verdict.Verdict) {
 	r.Runs, r.Status = worse(r.Runs, v.Runs), worse(r.Status, v.Runs)
 	isPartlyLoaded := v.Passes && v.Status != "" && !v.Status.Loads()

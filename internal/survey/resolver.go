@@ -43,17 +43,20 @@ type dependent struct {
 	parent *dependent
 }
 
+// newDependent returns nil for a file that needs no library.
 func newDependent(file *fatbin.File, parent *dependent) *dependent {
-	d := &dependent{name: file.Path, windows: file.OS == gencode.Windows, processor: file.Processor, path: file.Path, parent: parent,
+	d := dependent{name: file.Path, windows: file.OS == gencode.Windows, processor: file.Processor, path: file.Path, parent: parent,
 		needed: file.Needed, searchPath: file.SearchPath, hasRunpath: file.HasRunpath}
 	name := baseName(file.Path, file.Member)
 	if file.Format == fatbin.SharedLibrary && len(file.Modules) <= 1 && cudalib.FirstCuDNNPart(name) != "" {
 		d.cuDNN = name
+	} else if len(file.Needed) == 0 {
+		return nil
 	}
-	if needsAny := len(d.needed) > 0 || d.cuDNN != ""; needsAny && file.Member != "" {
+	if file.Member != "" {
 		d.name, d.path = verdict.Name(file.Path, file.Member), filepath.Join(file.Path, file.Member)
 	}
-	return d
+	return &d
 }
 
 // placeIn settles where a member lies, which the walk knows only when it has ended.
@@ -66,6 +69,9 @@ func (d *dependent) placeIn(root *walk.Root, inRoot string) {
 }
 
 func (d *dependent) needs() []need {
+	if d == nil {
+		return nil
+	}
 	needs := lists.Map(d.needed, func(name string) need { return need{name, d} })
 	return append(needs, d.cuDNNParts()...)
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/gogpu/gogpu/internal/walk"
 )
 
-// isTestData tells the cubins and objects that packages such as numba keep for their own tests.
+// isTestData recognises the cubins and objects that packages such as numba keep for their own tests.
 func isTestData(item *walk.Item, format fatbin.Format) bool {
 	_, within, _ := strings.Cut(item.Member, "-packages/")
 	return item.Installed && format != fatbin.SharedLibrary && format != fatbin.Program && strings.Contains(cmp.Or(within, item.Member), "/tests/")

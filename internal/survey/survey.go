@@ -154,7 +154,7 @@ func Verify(ctx context.Context, request Request) (*Report, error) {
 	for _, c := range collections {
 		r.conclude(c)
 	}
-	// What could not be read has not got better.
+	// A failure of the baseline would seem to be gone if its file could not be read, so such a run lists no changes.
 	if r.comparison != nil && r.report.Complete() {
 		r.report.Baseline, r.report.Changes = r.Baseline.Name, r.comparison.conclude(r.Targets)
 	}
@@ -254,7 +254,7 @@ func judgeFile(ctx context.Context, file *fatbin.File, subject judge.Subject, op
 
 func (r *run) noDeviceCode(c *collection) error {
 	fix := "name the file that has the CUDA kernels"
-	needsLibraries := slices.ContainsFunc(c.members, func(m *member) bool { return m.links != nil && len(m.links.needed) > 0 })
+	needsLibraries := slices.ContainsFunc(c.members, (*member).needsLibraries)
 	if needsLibraries && !r.Follow && len(c.Roots) == 0 {
 		fix += ", or judge the libraries that this one needs with gogpu verify --follow"
 	}

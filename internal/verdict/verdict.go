@@ -113,9 +113,9 @@ type Verdict struct {
 	WithDriver *Verdict
 
 	// IfOptional is the whole verdict if the modules that were built for other GPUs are optional, and
-	// Lacks describes those. Both are nil except in a failing file of an installed package.
+	// Lacks describes those. Only a failing file of an installed package has them.
 	IfOptional *Verdict
-	Lacks      *Lack
+	Lacks      Lack
 
 	// PTXBytes is the unpacked size of the PTX that the driver must compile.
 	PTXBytes int64
