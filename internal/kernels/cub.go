@@ -26,8 +26,9 @@ func cubWithout(image fatbin.Contents) string {
 		_, rest, _ := strings.Cut(name, "cub::")
 		space, rest, _ := strings.Cut(rest, "::")
 		version, list, _ := strings.Cut(space, "_SM_")
+		release, _ := strconv.Atoi(version[strings.LastIndexByte(version, '_')+1:])
 		// Including CUB's headers is enough to get EmptyKernel, so only its other kernels show a use.
-		if release, _ := strconv.Atoi(version[strings.LastIndexByte(version, '_')+1:]); release < firstExactCUB || strings.Contains(rest, "EmptyKernel") {
+		if release < firstExactCUB || strings.Contains(rest, "EmptyKernel") {
 			continue
 		}
 		if !slices.Contains(strings.Split(list, "_"), strconv.Itoa(10*int(image.Virtual))) {

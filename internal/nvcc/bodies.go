@@ -101,7 +101,8 @@ func (c *call) recordBodies(output string, answered []idleModule) {
 	}
 }
 
-// idleModules returns the modules of an output that have idle kernels. It leaves what cannot be read for the checker to report.
+// idleModules returns the modules of an output that have idle kernels.
+// It leaves what cannot be read for the checker to report.
 func (r run) idleModules(output *fatbin.File) (idle []idleModule) {
 	if output == nil {
 		return nil
@@ -194,7 +195,8 @@ func (c *call) readGuards(ctx context.Context, line cmdline.Line, source string)
 func (c *call) bodiesUnder(ctx context.Context, line cmdline.Line, arch gencode.Arch) map[string]fatbin.Body {
 	c.explain("compiling for " + arch.String() + " as well, to see whether kernels without a body have one there")
 	object, err := c.guard.ScratchPath("further.o")
-	if err != nil || !c.runner().Succeeds(ctx, line.WithPairs([]gencode.Pair{gencode.NewPair(gencode.SASS, arch)}).With("-c", "-w", "-o", object)) {
+	further := line.With(gencode.NewPair(gencode.SASS, arch).Flag(), "-c", "-w", "-o", object)
+	if err != nil || !c.runner().Succeeds(ctx, further) {
 		return nil
 	}
 	file, err := fatbin.Open(object)

@@ -10,6 +10,7 @@ import (
 	"github.com/gogpu/gogpu/internal/buildtree"
 	"github.com/gogpu/gogpu/internal/cmdline"
 	"github.com/gogpu/gogpu/internal/fleet"
+	"github.com/gogpu/gogpu/internal/lists"
 )
 
 // withoutGivenArchs removes the architectures that gogpu itself has given to the project.
@@ -43,8 +44,8 @@ func (c *call) withoutGivenArchs(line cmdline.Line) cmdline.Line {
 // them. Only then may they go, since the source's author may have written the very flags that gogpu gave.
 func (c *call) keepsPasses(scope fleet.Scope, pairs []gencode.Pair) bool {
 	plan, err := c.Fleet.Plan(scope, c.Toolkit.Toolkit, nil)
-	return err == nil && !slices.ContainsFunc(plan.Served, func(service gencode.Service) bool {
+	return err == nil && lists.All(plan.Served, func(service gencode.Service) bool {
 		pair, _ := pickedPair(pairs, service.Target)
-		return pair.Virtual.Capability != service.Pass.Capability
+		return pair.Virtual.Capability == service.Pass.Capability
 	})
 }

@@ -51,7 +51,8 @@ func withoutOptionalCode(r run, a attempt) (proposal, bool) {
 	isDeclared := func(target gencode.Target) bool { return !target.Local }
 	for _, piece := range failed {
 		isForLocals := len(piece.Targets) > 0 && !slices.ContainsFunc(piece.Targets, isDeclared)
-		isForwardPTX := len(piece.Targets) == 0 && !slices.ContainsFunc(r.pairsOf(piece), func(pair gencode.Pair) bool { return pair.Kind != gencode.PTX })
+		isOnlyPTX := lists.All(r.pairsOf(piece), func(pair gencode.Pair) bool { return pair.Kind == gencode.PTX })
+		isForwardPTX := isOnlyPTX && len(piece.Targets) == 0
 		switch {
 		case !piece.Added:
 			return proposal{}, false
@@ -98,9 +99,9 @@ func withHostListOf(whole, r run) run {
 
 // stillRunsPass reports whether the targets of SASS that a run has lost load other code of the same pass.
 func stillRunsPass(r run, lost Piece, toolkit gencode.Version) bool {
-	return !slices.ContainsFunc(lost.Targets, func(target gencode.Target) bool {
+	return lists.All(lost.Targets, func(target gencode.Target) bool {
 		selection := gencode.Select(imagesOf(r.pairs, toolkit), target)
-		return !selection.Fit.Loads() || r.pairs[selection.Picked].Virtual != lost.pass
+		return selection.Fit.Loads() && r.pairs[selection.Picked].Virtual == lost.pass
 	})
 }
 

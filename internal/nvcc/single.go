@@ -59,7 +59,7 @@ func (d decider) commonPair(kind gencode.Kind, services []gencode.Service) (genc
 	for _, arch := range []gencode.Arch{lowest, {Capability: lowest.Capability}} {
 		pair := gencode.NewPair(kind, arch)
 		images := []gencode.Image{pair.Image(d.Toolkit.Version)}
-		if !slices.ContainsFunc(services, func(service gencode.Service) bool { return !gencode.Linkable(images, service.Target.Arch) }) {
+		if lists.All(services, func(service gencode.Service) bool { return gencode.Linkable(images, service.Target.Arch) }) {
 			return pair, true
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/kballard/go-shellquote"
 
 	"github.com/gogpu/gogpu/internal/compile/action"
+	"github.com/gogpu/gogpu/internal/lists"
 )
 
 // dependencyFilter stands for the one step that is no program: see rules.go.
@@ -76,10 +77,8 @@ type listing struct {
 }
 
 func (l listing) first(wanted action.Tool) *step {
-	if i := slices.IndexFunc(l.steps, func(s *step) bool { return s.tool == wanted }); i >= 0 {
-		return l.steps[i]
-	}
-	return nil
+	s, _ := lists.Find(l.steps, func(s *step) bool { return s.tool == wanted })
+	return s
 }
 
 func (l listing) last() *step { return l.steps[len(l.steps)-1] }
@@ -190,7 +189,7 @@ func (l listing) connect() error {
 			continue
 		}
 		// Everything but a preprocessor works on an earlier step's file, and every step leaves one.
-		isTemporary := !slices.ContainsFunc(s.outputs, func(file string) bool { return !strings.HasPrefix(file, prefix) })
+		isTemporary := lists.All(s.outputs, func(file string) bool { return strings.HasPrefix(file, prefix) })
 		if (s.tool == action.Preprocessor) != (len(s.needs) == 0) || len(s.outputs) == 0 || !isTemporary {
 			return unrecognised("gogpu cannot tell which files %s reads and writes", s.words[0])
 		}

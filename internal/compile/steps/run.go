@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/gogpu/gogpu/internal/compile/action"
+	"github.com/gogpu/gogpu/internal/lists"
 	"github.com/gogpu/gogpu/internal/proc"
 )
 
@@ -119,7 +120,7 @@ func (r *run) all(ctx context.Context) ([]proc.Result, error) {
 	shortestPause := max(10*time.Millisecond, time.Duration(runtime.NumCPU())*time.Millisecond)
 	for start := time.Now(); ; {
 		r.settle()
-		if !slices.ContainsFunc(r.tasks, func(t *task) bool { return t.state != done }) {
+		if lists.All(r.tasks, func(t *task) bool { return t.state == done }) {
 			r.awaitPeers(time.Since(start) / 25)
 			return r.outcome()
 		}
@@ -142,7 +143,7 @@ func (r *run) record(e ending) {
 }
 
 func (r *run) areDone(steps []*step) bool {
-	return !slices.ContainsFunc(steps, func(s *step) bool { return r.taskOf[s].state != done })
+	return lists.All(steps, func(s *step) bool { return r.taskOf[s].state == done })
 }
 
 // settle hands inputs to the steps that started early, and makes results final.
