@@ -10,6 +10,7 @@ import (
 	"github.com/gogpu/gogpu/gencode"
 	"github.com/gogpu/gogpu/internal/cmdline"
 	"github.com/gogpu/gogpu/internal/fsutil"
+	"github.com/gogpu/gogpu/internal/lists"
 	"github.com/gogpu/gogpu/internal/problem"
 	"github.com/gogpu/gogpu/toolchain"
 )
@@ -39,8 +40,8 @@ func (t Tree) IsCMake() bool { return t.Value("CMAKE_CACHE_MAJOR_VERSION") != ""
 // CMake falls back on, and the user did not choose it.
 func (t Tree) IsDefaultArch(line cmdline.Line, pairs []gencode.Pair, toolkit gencode.Toolkit) bool {
 	fallback := defaultArch(toolkit)
-	if line.Has(cmdline.Arch) || len(line.Values(cmdline.Gencode)) != 1 ||
-		slices.ContainsFunc(pairs, func(pair gencode.Pair) bool { return pair.Arch != fallback }) {
+	hasOneFlag := !line.Has(cmdline.Arch) && len(line.Values(cmdline.Gencode)) == 1
+	if !hasOneFlag || slices.ContainsFunc(pairs, func(pair gencode.Pair) bool { return pair.Arch != fallback }) {
 		return false
 	}
 	// A -D on the command line has another type or help text.
@@ -48,10 +49,8 @@ func (t Tree) IsDefaultArch(line cmdline.Line, pairs []gencode.Pair, toolkit gen
 	if entry != (CacheEntry{Type: "STRING", Value: fallback.Number(), Help: "CUDA architectures"}) {
 		return false
 	}
-	if _, err := os.Stat(filepath.Join(platformDir(t), "CompilerIdCUDA", chosenArchsFile)); err == nil {
-		return false
-	}
-	return !t.namesArchs(line, []string{fallback.Number()})
+	isFromVariable := fsutil.Exists(filepath.Join(platformDir(t), "CompilerIdCUDA", chosenArchsFile))
+	return !isFromVariable && !t.namesArchs(line, []string{fallback.Number()})
 }
 
 // listFiles returns the CMake files that are likely to set up the line's target.
@@ -71,10 +70,7 @@ func listFiles(tree Tree, line cmdline.Line) []string {
 
 // platformDir is where CMake keeps what it has learnt about the compilers.
 func platformDir(tree Tree) string {
-	var version []string
-	for _, part := range []string{"MAJOR", "MINOR", "PATCH"} {
-		version = append(version, tree.Value("CMAKE_CACHE_"+part+"_VERSION"))
-	}
+	version := lists.Map([]string{"MAJOR", "MINOR", "PATCH"}, func(part string) string { return tree.Value("CMAKE_CACHE_" + part + "_VERSION") })
 	return filepath.Join(tree.Dir, "CMakeFiles", strings.Join(version, "."))
 }
 
@@ -97,7 +93,7 @@ func ModuleStamp(dir string) string {
 // defaultArch is what nvcc builds without architecture flags.
 func defaultArch(toolkit gencode.Toolkit) gencode.Arch {
 	maxwell := gencode.Arch{Capability: 52}
-	if toolkit.Version.Major >= 11 && toolkit.Builds(maxwell) || len(toolkit.Archs) == 0 {
+	if startsAtMaxwell := toolkit.Version.Major >= 11 && toolkit.Builds(maxwell); startsAtMaxwell || len(toolkit.Archs) == 0 {
 		return maxwell
 	}
 	return toolkit.Archs[0]

@@ -98,5 +98,6 @@ const StandInFolder = "gogpu-cuda"
 func IsGogpu(program string) bool {
 	path, _ := exec.LookPath(program)
 	self, _ := os.Executable()
-	return ProgramName(program) == "gogpu" || fsutil.Same(path, self) || strings.HasSuffix(filepath.ToSlash(path), "/"+StandInFolder+"/bin/nvcc")
+	isStandIn := strings.HasSuffix(filepath.ToSlash(path), "/"+StandInFolder+"/bin/nvcc")
+	return ProgramName(program) == "gogpu" || fsutil.Same(path, self) || isStandIn
 }

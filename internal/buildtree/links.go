@@ -63,8 +63,8 @@ func (t Tree) WillHaveModule() bool {
 func (t Tree) MayLinkWithoutCUDA() bool {
 	// A project that names no language has C and C++, and a subfolder may enable its own.
 	project := regexp.MustCompile(`(?i)\bproject\s*\(([^)]*)\)`).FindStringSubmatch(t.topListFile())
-	return project == nil || !slices.Contains(strings.Fields(project[1]), "CUDA") ||
-		regexp.MustCompile(`\b(CXX|Fortran|HIP)\b|(?i:add_subdirectory|FetchContent_MakeAvailable)`).MatchString(t.topListFile())
+	namesCUDA := project != nil && slices.Contains(strings.Fields(project[1]), "CUDA")
+	return !namesCUDA || regexp.MustCompile(`\b(CXX|Fortran|HIP)\b|(?i:add_subdirectory|FetchContent_MakeAvailable)`).MatchString(t.topListFile())
 }
 
 // noteFile holds a message that could not be shown while CMake was configuring, from the top of the tree.

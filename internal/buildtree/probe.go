@@ -9,6 +9,7 @@ import (
 	"github.com/gogpu/gogpu/gencode"
 	"github.com/gogpu/gogpu/internal/cmdline"
 	"github.com/gogpu/gogpu/internal/fsutil"
+	"github.com/gogpu/gogpu/internal/lists"
 )
 
 // ProbesCompiler reports a scratch build by which CMake, Meson or Autoconf tests the
@@ -43,7 +44,7 @@ func ProjectPairs(probe cmdline.Line, pairs []gencode.Pair) []gencode.Pair {
 	for folder := range fsutil.Upward(probe.Dir) {
 		if recorded, err := os.ReadFile(filepath.Join(folder, projectPairsFile)); err == nil {
 			flags := strings.Fields(string(recorded))
-			return slices.DeleteFunc(slices.Clone(pairs), func(pair gencode.Pair) bool { return !slices.Contains(flags, pair.Flag()) })
+			return lists.Filter(pairs, func(pair gencode.Pair) bool { return slices.Contains(flags, pair.Flag()) })
 		}
 	}
 	return nil

@@ -60,15 +60,15 @@ func isOwnProject(dir string) bool {
 		return false
 	}
 	name, fetched := strings.CutSuffix(dir, "-src")
-	return !fsutil.Exists(dir+"-stamp") && (!fetched || !fsutil.Exists(name+"-build"))
+	isFetchContent := fetched && fsutil.Exists(name+"-build")
+	return !isFetchContent && !fsutil.Exists(dir+"-stamp")
 }
 
 func readTree(dir string) (Tree, bool) {
 	tree := Tree{Dir: dir}
 	if content, err := os.ReadFile(filepath.Join(dir, "CMakeCache.txt")); err == nil {
 		tree.cache = string(content)
-		home, _ := tree.Entry("CMAKE_HOME_DIRECTORY")
-		tree.Source = home.Value
+		tree.Source = tree.Value("CMAKE_HOME_DIRECTORY")
 	} else if content, err := os.ReadFile(filepath.Join(dir, "meson-info", "meson-info.json")); err == nil {
 		var info struct{ Directories struct{ Source string } }
 		if json.Unmarshal(content, &info) == nil {

@@ -8,6 +8,7 @@ import (
 	"github.com/gogpu/gogpu/internal/config"
 	"github.com/gogpu/gogpu/internal/fatbin"
 	"github.com/gogpu/gogpu/internal/judge"
+	"github.com/gogpu/gogpu/internal/lists"
 	"github.com/gogpu/gogpu/internal/problem"
 	"github.com/gogpu/gogpu/internal/verdict"
 	"github.com/gogpu/gogpu/internal/walk"
@@ -105,7 +106,8 @@ func (a *approval) describe(file *fatbin.File) judge.Subject {
 		subject.Route, subject.Installed = judge.Found, len(file.Modules) > 0 && walk.IsInstalled(a.Path)
 	}
 	rules := a.fleet.Config.Rules
-	if i := slices.IndexFunc(rules, func(rule config.Rule) bool { return len(rule.Targets) > 0 && len(rule.Kernels) == 0 }); i >= 0 {
+	narrowsFiles := func(rule config.Rule) bool { return len(rule.Targets) > 0 && len(rule.Kernels) == 0 }
+	if i := slices.IndexFunc(rules, narrowsFiles); i >= 0 {
 		subject.Advice.RuleByFiles = rules[i].At.String()
 	}
 	return subject
@@ -113,6 +115,7 @@ func (a *approval) describe(file *fatbin.File) judge.Subject {
 
 // explainUnchecked gives a reason to every result that is neither a pass nor a failure.
 func (a *approval) explainUnchecked(file *fatbin.File, result *verdict.Result) (*verdict.Result, error) {
+	hasFindings := result.Modules+len(result.Targets)+len(result.Omissions)+len(result.Warnings)+len(result.Libraries) > 0
 	switch unreadable := a.unreadablePTX(file, result); {
 	case unreadable != nil:
 		return &verdict.Result{Path: a.Name, Modules: result.Modules, Err: unreadable}, nil
@@ -125,7 +128,7 @@ func (a *approval) explainUnchecked(file *fatbin.File, result *verdict.Result) (
 			return nil, err
 		}
 		result.Omit(verdict.Omission{Reason: verdict.NoTargets, Detail: "there is no target to judge it for", Fix: `declare one, as in "gogpu init T4"`})
-	case result.Modules > 0 || len(result.Targets)+len(result.Omissions)+len(result.Warnings)+len(result.Libraries) > 0:
+	case hasFindings:
 	case a.Kind == Compiled && len(file.Modules) == 0:
 		result.Omit(verdict.Omission{Reason: verdict.NoDeviceCode, Detail: "no device code was found in it", Fix: "verify the linked file"})
 	default:
@@ -136,7 +139,7 @@ func (a *approval) explainUnchecked(file *fatbin.File, result *verdict.Result) (
 
 // requireObjects makes sure that the linker has kept the code that it was given.
 func requireObjects(output *fatbin.File, objects []Object) error {
-	required := slices.DeleteFunc(slices.Clone(objects), func(object Object) bool { return !object.Required })
+	required := lists.Filter(objects, func(object Object) bool { return object.Required })
 	if len(required) == 0 {
 		return nil
 	}

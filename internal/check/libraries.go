@@ -15,6 +15,7 @@ import (
 	"github.com/gogpu/gogpu/internal/fatbin"
 	"github.com/gogpu/gogpu/internal/fsutil"
 	"github.com/gogpu/gogpu/internal/judge"
+	"github.com/gogpu/gogpu/internal/lists"
 	"github.com/gogpu/gogpu/internal/problem"
 	"github.com/gogpu/gogpu/internal/verdict"
 	"github.com/gogpu/gogpu/internal/walk"
@@ -30,14 +31,9 @@ func (l *Link) sharedLibraries(file *fatbin.File) (paths, missing []string) {
 		return nil, nil
 	}
 	origin := strings.NewReplacer("${ORIGIN}", filepath.Dir(file.Path), "$ORIGIN", filepath.Dir(file.Path))
-	folders := slices.Clone(l.LibDirs)
-	for _, folder := range file.SearchPath {
-		folders = append(folders, origin.Replace(folder))
-	}
-	folders = slices.Concat(folders, filepath.SplitList(os.Getenv("LIBRARY_PATH")), filepath.SplitList(os.Getenv("LD_LIBRARY_PATH")),
-		walk.Host().LibraryFolders())
-	// The toolkit's stubs stand in for its libraries at a link, and have no code.
-	folders = slices.DeleteFunc(folders, func(folder string) bool { return folder == "" || filepath.Base(folder) == "stubs" })
+	folders := slices.Concat(l.LibDirs, lists.Map(file.SearchPath, origin.Replace),
+		filepath.SplitList(os.Getenv("LIBRARY_PATH")), filepath.SplitList(os.Getenv("LD_LIBRARY_PATH")), walk.Host().LibraryFolders())
+	folders = slices.DeleteFunc(folders, func(folder string) bool { return folder == "" || isStubs(folder) })
 	named := l.namedShared()
 	for _, name := range slices.DeleteFunc(slices.Clone(file.Needed), cudalib.IsDriver) {
 		if path := l.findShared(name, named, folders); path == "" {
@@ -59,11 +55,7 @@ func (l *Link) findShared(name string, named, folders []string) string {
 	if strings.Contains(name, "/") {
 		candidates = append(candidates, name)
 	}
-	for _, path := range named {
-		if unversioned(path) == unversioned(name) {
-			candidates = append(candidates, path)
-		}
-	}
+	candidates = append(candidates, lists.Filter(named, func(path string) bool { return unversioned(path) == unversioned(name) })...)
 	for _, folder := range folders {
 		candidates = append(candidates, filepath.Join(folder, name))
 		if slices.Contains(l.LibDirs, folder) {
@@ -111,7 +103,8 @@ func (a *approval) librariesMayAsk(program *fatbin.File) bool {
 		may, _ := file.MayAskForGPU()
 		return may
 	}
-	return len(slices.DeleteFunc(missing, cudalib.IsNVIDIA)) > 0 || slices.ContainsFunc(slices.DeleteFunc(paths, cudalib.IsNVIDIA), mayAsk)
+	hasUnknown := len(slices.DeleteFunc(missing, cudalib.IsNVIDIA)) > 0
+	return hasUnknown || slices.ContainsFunc(slices.DeleteFunc(paths, cudalib.IsNVIDIA), mayAsk)
 }
 
 // judgeLibraries adds what holds for the libraries of a linked file to its result.
@@ -163,9 +156,7 @@ func (a *approval) warnOfIndirectLibraries(ctx context.Context, file *fatbin.Fil
 			name := fsutil.ShortFrom(a.Link.ShownFrom, path)
 			useless, gaps, _ := a.judgeLibrary(ctx, library{path, name, file.Processor})
 			if useless != nil {
-				for _, v := range useless.Targets {
-					gaps = append(gaps, describeGap(v))
-				}
+				gaps = lists.Map(useless.Targets, describeGap)
 			}
 			for _, gap := range gaps {
 				result.Warn(verdict.LibraryGap, " needs %s through %s, and it may not work on %s", name, filepath.Base(queue[0]), gap)

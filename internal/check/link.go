@@ -11,6 +11,7 @@ import (
 	"github.com/gogpu/gogpu/internal/cache"
 	"github.com/gogpu/gogpu/internal/cmdline"
 	"github.com/gogpu/gogpu/internal/fsutil"
+	"github.com/gogpu/gogpu/internal/lists"
 )
 
 // A Link is what a link command says of its inputs and its output.
@@ -60,15 +61,14 @@ func (l *Link) AddLinkerWords(words []string) {
 
 func (l *Link) addWords(words []string) {
 	var named, joined string
+	spellings := map[string]string{"-o": "--output=", "--output": "--output=", "-l": "-l", "--library": "-l", "-L": "-L", "--library-path": "-L"}
 	for i := 0; i < len(words); i++ {
 		word := words[i]
-		if slices.Contains([]string{"-l", "-L", "-o", "--output", "--library", "--library-path"}, word) && i+1 < len(words) {
+		if option, value, _ := strings.Cut(word, "="); spellings[word] != "" && i+1 < len(words) {
 			i++
-			word = strings.NewReplacer("--output", "--output=", "-o", "--output=", "--library-path", "-L", "--library", "-l").Replace(word) + words[i]
-		} else if folder, found := strings.CutPrefix(word, "--library-path="); found {
-			word = "-L" + folder
-		} else if name, found := strings.CutPrefix(word, "--library="); found {
-			word = "-l" + name
+			word = spellings[word] + words[i]
+		} else if option != word && strings.HasPrefix(option, "--") && spellings[option] != "" {
+			word = spellings[option] + value
 		}
 		switch {
 		case strings.HasPrefix(word, "--output="):
@@ -92,18 +92,20 @@ func (l *Link) addWords(words []string) {
 
 // paths returns each file and static library once.
 func (l *Link) paths() []string {
-	var paths []string
-	for _, file := range l.Files {
-		paths = append(paths, fsutil.Resolve(l.Dir, file))
-	}
-	for _, library := range l.Libraries {
-		if path, found := l.findArchive(library); found {
-			paths = append(paths, path)
-		}
-	}
+	system, _ := filepath.Glob("/usr/lib/*-linux-gnu")
+	folders := slices.Concat(l.libraryFolders(), system, []string{"/usr/local/lib", "/usr/lib64", "/usr/lib"})
+	paths := lists.Map(l.Files, func(file string) string { return fsutil.Resolve(l.Dir, file) })
+	paths = append(paths, l.findLibraries(l.Libraries, ".a", folders)...)
 	slices.Sort(paths)
 	return slices.Compact(paths)
 }
+
+func (l *Link) libraryFolders() []string {
+	return slices.Concat(l.LibDirs, filepath.SplitList(os.Getenv("LIBRARY_PATH")))
+}
+
+// isStubs reports the folder whose files stand in for the toolkit's shared libraries at a link, and have no code.
+func isStubs(folder string) bool { return filepath.Base(folder) == "stubs" }
 
 // RememberLibraries notes the shared libraries that a linker's words name, for [LibrariesOf].
 func RememberLibraries(words []string) {
@@ -130,7 +132,8 @@ func (l *Link) namedShared() []string {
 	seen := map[string]bool{}
 	var follow func(dir string, files, libraries []string)
 	follow = func(dir string, files, libraries []string) {
-		for _, file := range slices.Concat(files, l.findInLibDirs(libraries)) {
+		found := l.findLibraries(libraries, ".so", slices.DeleteFunc(l.libraryFolders(), isStubs))
+		for _, file := range slices.Concat(files, slices.DeleteFunc(found, IsInput)) {
 			path := fsutil.Resolve(dir, file)
 			if seen[path] {
 				continue
@@ -147,15 +150,15 @@ func (l *Link) namedShared() []string {
 	return paths
 }
 
-// findInLibDirs returns the shared forms of -l libraries. It passes over the toolkit's stubs, which have no code.
-func (l *Link) findInLibDirs(libraries []string) (paths []string) {
+// findLibraries returns the files of -l libraries, in their form with one extension.
+func (l *Link) findLibraries(libraries []string, extension string, folders []string) (paths []string) {
 	for _, library := range libraries {
 		name, exact := strings.CutPrefix(library, ":")
 		if !exact {
-			name = "lib" + name + ".so"
+			name = "lib" + name + extension
 		}
-		for _, dir := range slices.Concat(l.LibDirs, filepath.SplitList(os.Getenv("LIBRARY_PATH"))) {
-			if path := filepath.Join(fsutil.Resolve(l.Dir, dir), name); filepath.Base(dir) != "stubs" && !IsInput(name) && fsutil.Exists(path) {
+		for _, folder := range folders {
+			if path := filepath.Join(fsutil.Resolve(l.Dir, folder), name); fsutil.Exists(path) {
 				paths = append(paths, path)
 				break
 			}
@@ -180,19 +183,4 @@ func readLinkerScript(path string) (script Link, isScript bool) {
 		}
 	}
 	return script, true
-}
-
-// findArchive returns the static form of a -l library.
-func (l *Link) findArchive(library string) (string, bool) {
-	name, exact := strings.CutPrefix(library, ":")
-	if !exact {
-		name = "lib" + name + ".a"
-	}
-	system, _ := filepath.Glob("/usr/lib/*-linux-gnu")
-	for _, dir := range slices.Concat(l.LibDirs, filepath.SplitList(os.Getenv("LIBRARY_PATH")), system, []string{"/usr/local/lib", "/usr/lib64", "/usr/lib"}) {
-		if path := filepath.Join(fsutil.Resolve(l.Dir, dir), name); fsutil.Exists(path) {
-			return path, true
-		}
-	}
-	return "", false
 }

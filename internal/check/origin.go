@@ -173,7 +173,8 @@ func (l *inputs) trace(module *fatbin.Module) inputModule {
 	}
 	for _, candidate := range l.bySize[sizeOf(module)] {
 		fingerprint, err := candidate.Fingerprint()
-		if known, found := l.byFingerprint[fingerprint]; err == nil && (!found || known.from.ThirdParty) {
+		known, found := l.byFingerprint[fingerprint]
+		if isProjects := found && !known.from.ThirdParty; err == nil && !isProjects {
 			l.byFingerprint[fingerprint] = candidate
 		}
 	}

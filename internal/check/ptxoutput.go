@@ -8,6 +8,7 @@ import (
 	"github.com/gogpu/gogpu/internal/cudaerr"
 	"github.com/gogpu/gogpu/internal/fatbin"
 	"github.com/gogpu/gogpu/internal/fleet"
+	"github.com/gogpu/gogpu/internal/lists"
 	"github.com/gogpu/gogpu/internal/problem"
 	"github.com/gogpu/gogpu/internal/text"
 	"github.com/gogpu/gogpu/internal/verdict"
@@ -54,7 +55,7 @@ func (a *approval) unreadablePTX(file *fatbin.File, result *verdict.Result) erro
 			hasReader = true
 		}
 	}
-	if len(tooOld) == 0 || hasReader && !isNeeded {
+	if isForOthers := hasReader && !isNeeded; len(tooOld) == 0 || isForOthers {
 		return nil
 	}
 	return orOlderToolkit(problem.New("%s will not load on %s", a.Name, text.Or(tooOld)).
@@ -66,8 +67,8 @@ func (a *approval) unreadablePTX(file *fatbin.File, result *verdict.Result) erro
 
 // orOlderToolkit offers the newest toolkit whose PTX all the targets read, if one can be installed.
 func orOlderToolkit(refusal *problem.Problem, targets []gencode.Target) error {
-	older := slices.DeleteFunc(slices.Clone(gencode.ToolkitsFor(targets)), func(r gencode.Release) bool { return !r.OnCondaForge || !fleet.AllReadPTX(targets, r.Version) })
-	if len(older) > 0 {
+	suits := func(r gencode.Release) bool { return r.OnCondaForge && fleet.AllReadPTX(targets, r.Version) }
+	if older := lists.Filter(gencode.ToolkitsFor(targets), suits); len(older) > 0 {
 		refusal.Fix("set toolkit = %q under [build], and run gogpu toolkit install", older[len(older)-1].Version)
 	}
 	return refusal
