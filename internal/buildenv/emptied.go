@@ -30,6 +30,9 @@ func prelude(f *fleet.Fleet, toolkit *toolchain.Toolkit, options Options) string
 	script := fmt.Sprintf(templates.EmptiedEnvironment, shellquote.Join(settingsFolder()))
 	if buildtree.BazelWorkspace(".") != "" {
 		script += bazelPrelude(f, toolkit, options)
+	} else if fsutil.Exists("SConstruct") {
+		// The compiler's content is part of the key in SCons's CacheDir.
+		script += planComment(f, toolkit, options)
 	}
 	return script + unlessSet(options.configVariable(), f.Config.Path)
 }
@@ -38,12 +41,16 @@ func prelude(f *fleet.Fleet, toolkit *toolchain.Toolkit, options Options) string
 // ancestors. It names the plan, so that the script and its path change with that. Both are
 // part of each action's key, and so Bazel's caches hold nothing for another plan under it.
 func bazelPrelude(f *fleet.Fleet, toolkit *toolchain.Toolkit, options Options) string {
-	plan := ledger.NewStamp(f, buildtree.Compiler{NVCC: toolkit.NVCC}, options.Tree, "").Plan()
 	settings := append(options.overrides(f), Variable{config.PathVariable, f.Config.Path})
 	if options.Ledger != "" {
 		settings = append(settings, Variable{ledger.Variable, options.Ledger.Latest()})
 	}
-	return fmt.Sprintf("# For the plan %s %s.\ncase $(pwd -P) in */execroot/*)\n%sesac\n", plan.Fleet, plan.Toolkit, restoring(settings))
+	return planComment(f, toolkit, options) + fmt.Sprintf("case $(pwd -P) in */execroot/*)\n%sesac\n", restoring(settings))
+}
+
+func planComment(f *fleet.Fleet, toolkit *toolchain.Toolkit, options Options) string {
+	plan := ledger.NewStamp(f, buildtree.Compiler{NVCC: toolkit.NVCC}, options.Tree, "").Plan()
+	return fmt.Sprintf("# For the plan %s %s.\n", plan.Fleet, plan.Toolkit)
 }
 
 // Publish offers the settings to this process's descendants until withdraw is called.

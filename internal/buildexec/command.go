@@ -43,10 +43,23 @@ func essentialWords(command []string) []string {
 	return slices.DeleteFunc(append([]string{buildtree.ProgramName(command[0])}, command[1:]...), incidental.MatchString)
 }
 
+// programOf returns the name of the program or script that a command runs, past any interpreter.
+func programOf(command []string) string {
+	leadsUp := regexp.MustCompile(`^(env|nice|time|(ba|da|z)?sh|python[\d.]*|-.*|\w+=.*)$`)
+	line := regexp.MustCompile(`\bcd \S+ *(&&|;)`).ReplaceAllString(strings.Join(command, " "), "")
+	for word := range strings.FieldsSeq(line) {
+		if !leadsUp.MatchString(word) && !leadsUp.MatchString(filepath.Base(word)) {
+			return filepath.Base(word)
+		}
+	}
+	return filepath.Base(command[0])
+}
+
 // runsCompilerByHand reports nvcc itself, or a line of shell that runs nvcc and no build system.
 func runsCompilerByHand(command []string) bool {
 	line := strings.Join(essentialWords(command), " ")
-	return regexp.MustCompile(`^((ba|da|z)?sh -\w*c (.*\W)?)?nvcc `).MatchString(line) && !regexp.MustCompile(`make|ninja|meson`).MatchString(line)
+	runsNVCC := regexp.MustCompile(`^((ba|da|z)?sh -\w*c (.*\W)?)?nvcc `).MatchString(line)
+	return runsNVCC && !regexp.MustCompile(`make|ninja|meson`).MatchString(line)
 }
 
 // cleans reports a command such as "make -j8 distclean", whose last goal is to clean.

@@ -23,6 +23,7 @@ import (
 	"github.com/gogpu/gogpu/internal/fleet"
 	"github.com/gogpu/gogpu/internal/fsutil"
 	"github.com/gogpu/gogpu/internal/ledger"
+	"github.com/gogpu/gogpu/internal/lists"
 	"github.com/gogpu/gogpu/internal/problem"
 	"github.com/gogpu/gogpu/internal/proc"
 	"github.com/gogpu/gogpu/internal/text"
@@ -85,8 +86,8 @@ func Run(ctx context.Context, options fleet.Options, tracePath string, command [
 		}
 	}
 	s := searchAfter(run, command, ended == nil)
-	s.fleet, s.began, s.installed = loaded, began, installedFiles(command, began)
-	return cmp.Or(ended, s.finish(ctx, os.Stderr, "the command built no device code, so nothing was verified", ended != nil))
+	s.fleet, s.began, s.installed, s.reportsIdleness = loaded, began, installedFiles(command, began), true
+	return cmp.Or(ended, s.finish(ctx, os.Stderr, ended != nil))
 }
 
 // runTraced writes the trace however the command ends. A fault in that does not fail the build.
@@ -126,9 +127,13 @@ func asCallsSeeIt(ctx context.Context, options fleet.Options, words []string) (*
 
 // begin expires what was built in or from the folder for another plan, and starts a run.
 func begin(run ledger.Run, loaded *fleet.Fleet, folder string, command []string) (ledger.Run, error) {
-	run.Build = ledger.Build{Folder: cache.Key(folder), Command: cache.Key(essentialWords(command)...), HasOwnTargets: loaded.Override() != ""}
-	run.Ledger.Expire(run.Plan, func(entry ledger.Entry) bool {
-		return fsutil.Within(folder, entry.Path) || entry.Build.Folder == run.Build.Folder
+	run.Build = ledger.Build{
+		Folder: cache.Key(folder), Command: cache.Key(essentialWords(command)...), HasOwnTargets: loaded.Override() != "",
+		Program: programOf(command), IgnoresDates: buildtree.IgnoresDates(command),
+	}
+	run.Expire(func(entry ledger.Entry) bool {
+		isInFolder := fsutil.Within(folder, entry.Path) || fsutil.Within(folder, entry.Via)
+		return isInFolder || entry.Build.Folder == run.Build.Folder
 	})
 	return run.Begin()
 }
@@ -146,10 +151,7 @@ func searchAfter(run ledger.Run, command []string, succeeded bool) *search {
 		s.folders = append(s.folders, fsutil.RealPath(filepath.Join(workspace, "bazel-bin")))
 		s.keyedFolder = fsutil.RealPath(filepath.Join(workspace, "bazel-out"))
 	}
-	var followed []string
-	for _, part := range s.parts[1:] {
-		followed = append(followed, part.Ledger.Root())
-	}
+	followed := lists.Map(s.parts[1:], func(part ledger.Run) string { return part.Ledger.Root() })
 	s.folders = append(s.folders, followed...)
 	_, inTree := buildtree.FindTree(folder)
 	asksToBuild := slices.Contains(command, "--build") || slices.Contains(command, "compile")

@@ -63,6 +63,16 @@ func TestRunsCompilerByHand(t *testing.T) {
 	}
 }
 
+func TestProgramOf(t *testing.T) {
+	for command, want := range map[string]string{
+		"./build.sh|app": "build.sh", "env|V=1|/usr/bin/python3|tools/build.py": "build.py", "sh|-ec|cd src && make all": "make", "sh": "sh",
+	} {
+		if got := programOf(strings.Split(command, "|")); got != want {
+			t.Errorf("programOf(%s) = %s", command, got)
+		}
+	}
+}
+
 func TestIsVendored(t *testing.T) {
 	project := filepath.FromSlash("/home/external/app")
 	for name, want := range map[string]bool{

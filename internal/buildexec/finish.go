@@ -14,26 +14,24 @@ import (
 	"github.com/gogpu/gogpu/internal/text"
 )
 
-// finish runs the search at the end of a build, and prints the closing line, or else idle.
+// finish runs the search at the end of a build, and prints the closing line.
 // If the build's code does not serve the fleet, the error is [check.ErrRefused].
-func (s *search) finish(ctx context.Context, closing io.Writer, idle string, commandFailed bool) error {
+func (s *search) finish(ctx context.Context, closing io.Writer, commandFailed bool) error {
 	if err := s.run(ctx); err != nil {
 		return err
 	}
 	lacking, unserved := s.trustedGaps()
-	refused := s.report(unserved) != nil
 	results := s.parts[0].Results()
-	refused = refused || results.Failed()
+	refused := s.report(unserved) != nil || results.Failed()
 	parts := results.Summary(refused || commandFailed)
 	if !refused && !commandFailed {
 		if len(parts) > 0 {
 			parts = append(parts, lacking...)
+		} else if s.reportsIdleness {
+			parts = append(parts, s.idleness())
 		}
 		if len(s.waiting) > 0 {
 			parts = append(parts, "not built again since the fleet changed, and not checked: "+firstAndCount(s.waiting))
-		}
-		if len(parts) == 0 && idle != "" {
-			parts = append(parts, idle)
 		}
 	}
 	if len(parts) > 0 {
@@ -43,6 +41,14 @@ func (s *search) finish(ctx context.Context, closing io.Writer, idle string, com
 		return check.ErrRefused
 	}
 	return nil
+}
+
+// idleness describes a command that has compiled and linked no device code.
+func (s *search) idleness() string {
+	if len(s.current) == 0 {
+		return "the command built no device code, so nothing was verified"
+	}
+	return "the command built no device code, and kept " + ledger.CountKinds(s.current) + " from earlier builds for the same targets"
 }
 
 // report prints what is wrong with the build as a whole, and returns [check.ErrRefused] if that fails it.
@@ -64,6 +70,10 @@ func (s *search) causes() (causes []error) {
 	if len(s.outdated) > 0 {
 		causes = append(causes, problem.New("code that gogpu compiled for other targets has gone into %s", firstAndCount(s.outdated)).
 			Fix("build the project for the fleet first, then run this command again"))
+	}
+	if len(s.fitted) > 0 {
+		causes = append(causes, problem.New("gogpu fit has made %s for other targets than this build's", firstAndCount(s.fitted)).
+			Fix("remove the file; then write it outside the project with -o, or fit it without --target"))
 	}
 	if len(s.bypassed) > 0 {
 		bypass := problem.New("gogpu did not write %s", firstAndCount(s.bypassed))

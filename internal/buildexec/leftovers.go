@@ -2,6 +2,7 @@ package buildexec
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"debug/elf"
 	"fmt"
@@ -16,11 +17,11 @@ import (
 	"github.com/kballard/go-shellquote"
 
 	"github.com/gogpu/gogpu/internal/buildtree"
-	"github.com/gogpu/gogpu/internal/cache"
 	"github.com/gogpu/gogpu/internal/check"
 	"github.com/gogpu/gogpu/internal/fatbin"
 	"github.com/gogpu/gogpu/internal/fsutil"
 	"github.com/gogpu/gogpu/internal/ledger"
+	"github.com/gogpu/gogpu/internal/lists"
 	"github.com/gogpu/gogpu/internal/problem"
 )
 
@@ -43,8 +44,7 @@ func (s *search) mayBeLeftover(path string, info fs.FileInfo) bool {
 	if entry := s.entries[path]; entry.Built && len(s.builtIn) > 0 && entry.Build.Folder == s.parts[0].Build.Folder {
 		return true
 	}
-	isBinary := info.Mode()&0o100 != 0 || check.IsInput(path) || hasOneArchitecture(path) || strings.Contains(info.Name(), ".so")
-	if !isBinary || s.builtFolderOf(path) == "" {
+	if !isBinary(path, info) || s.builtFolderOf(path) == "" {
 		return false
 	}
 	// A tree with the CMake module follows its own stamp, whenever it is built.
@@ -52,78 +52,98 @@ func (s *search) mayBeLeftover(path string, info fs.FileInfo) bool {
 	return stamp == "" || ledger.Beside(stamp) == s.partOf(path).Ledger
 }
 
+func isBinary(path string, info fs.FileInfo) bool {
+	return info.Mode()&0o100 != 0 || check.IsInput(path) || hasOneArchitecture(path) || strings.Contains(info.Name(), ".so")
+}
+
 // builtFolderOf returns the folder of s.builtIn that holds a file, or "".
 func (s *search) builtFolderOf(path string) string {
 	for _, folder := range s.builtIn {
-		if fsutil.Within(folder, path) {
+		if fsutil.Within(folder, s.nameOf(path)) {
 			return folder
 		}
 	}
 	return ""
 }
 
+// describeLeftover returns the entry for a file that differs from what the ledgers say. It is not ok for one that is no output with device code.
+func (s *search) describeLeftover(path string, info fs.FileInfo) (entry ledger.Entry, ok bool) {
+	was := s.entries[path]
+	if !was.Built && isVendored(s.builtFolderOf(path), s.nameOf(path)) {
+		return entry, false
+	}
+	made := s.traceModules(path, was.Built)
+	isBuilt := was.Built || made.byGogpu
+	if !made.hasCode {
+		return entry, false
+	}
+	if hasOneArchitecture(path) {
+		if isFromBefore := !isBuilt && s.isSoleImageOfSource(path); !isFromBefore {
+			return entry, false
+		}
+	}
+	// The objects of such a link may be in the ledger of another folder's snippet.
+	isLaterSnippetBuild := s.began.IsZero() && !s.isFirstBuild
+	isLinkedFromUnknown := isLaterSnippetBuild && made.isLinked && !made.byGogpu && was.Digest == ""
+	entry = ledger.Entry{
+		Path: path, Version: ledger.VersionOf(info), Build: was.Build, Built: isBuilt,
+		Derived: made.input != "" || isLinkedFromUnknown, Input: cmp.Or(was.Input, made.input),
+	}
+	// No build has been seen to write here, so the file is a spare copy, whatever its date.
+	if !was.Built && made.isStale && !s.isDue(entry, info) {
+		entry.Input = ""
+	}
+	return entry, true
+}
+
 func (s *search) examineLeftover(ctx context.Context, path string, info fs.FileInfo, unchanged bool) error {
-	entry, part := s.entries[path], s.partOf(path)
+	entry, part, name := s.entries[path], s.partOf(path), s.nameOf(path)
 	if !unchanged {
 		// The Make snippet has no end of its build at which to notice a new name.
 		if renamed, ok := s.renamed(path, info); ok && s.began.IsZero() {
 			s.record(renamed)
 			return nil
 		}
-		if !entry.Built && isVendored(s.builtFolderOf(path), path) {
+		var ok bool
+		if entry, ok = s.describeLeftover(path, info); !ok {
 			return nil
 		}
-		made := s.traceModules(path, entry.Built)
-		if !made.hasCode {
-			return nil
-		}
-		// cp -p keeps the date. If the build has since made the original again, the copy is a mere backup.
-		wasCopiedNow := !s.began.IsZero() && cache.ChangedSince(path, s.began)
-		if wasCopiedNow && made.staleInput.Path != "" && made.staleInput.IsExact() {
-			return s.examineNew(ctx, path, info)
-		}
-		if hasOneArchitecture(path) {
-			isFromBefore := !entry.Built && !made.byGogpu && s.isSoleImageOfSource(path)
-			if !isFromBefore {
-				return nil
-			}
-		}
-		// The objects of such a link may be in the ledger of another folder's snippet.
-		linkedUnderSnippet := s.began.IsZero() && !s.isFirstBuild && made.isLinked && !made.byGogpu && entry.Digest == ""
-		entry = ledger.Entry{Path: path, Version: ledger.VersionOf(info), Build: entry.Build,
-			Built: entry.Built || made.byGogpu, Derived: made.inputRemains || linkedUnderSnippet}
 	}
-	// A command that has once written the file, and now keeps it, does not go by dates.
-	wasKept := part.Build.Repeats(entry.Build)
+	// Dates are no help against SCons, nor against a command that has once written the file and now keeps it.
+	wasKeptBySCons := entry.IgnoresDates && s.ranSCons
+	wasKept := wasKeptBySCons || part.Build.Repeats(entry.Build)
 	isOwn := entry.Digest != ""
 	if isOwn && ledger.IsDatedBack(info) && !wasKept {
-		s.waiting = append(s.waiting, path)
+		s.waiting = append(s.waiting, name)
 		return nil
 	}
 	_, serves, err := s.judge(ctx, path, entry.Built)
 	plan := part.Plan.For(s.fleet)
+	wasReplaced := !unchanged && s.isGogpusToWrite(path)
+	isDue := s.isDue(entry, info) && !wasReplaced
 	isKeyed := s.keyedFolder != "" && fsutil.Within(s.keyedFolder, path)
-	isNotDue := entry.Derived || isKeyed || s.isByHand
+	canWait := isDue || isKeyed || s.isByHand
 	switch {
 	case err != nil:
 		return err
 	case serves && isOwn:
-		s.waiting = append(s.waiting, path)
+		s.waiting = append(s.waiting, name)
 		return nil
 	case serves:
 		entry.Plan = plan
 	case s.isByHand && !entry.Built:
 		return nil
-	case isNotDue && !wasKept:
-		s.waiting = append(s.waiting, path)
+	case canWait && !wasKept:
+		s.waiting = append(s.waiting, name)
 	case !isOwn && isTracked(ctx, path):
 		entry.Plan = plan
 	case entry.Built || s.isFromSources(path):
-		s.stale = append(s.stale, path)
+		s.stale = append(s.stale, name)
 	default:
-		s.strangers = append(s.strangers, path)
+		s.strangers = append(s.strangers, name)
 	}
-	if !unchanged || entry.Plan == plan {
+	// While a replacement fails, the ledger must still tell what it has replaced.
+	if isNews := !unchanged && !wasReplaced; isNews || entry.Plan == plan {
 		s.record(entry)
 	}
 	return nil
@@ -150,8 +170,9 @@ func (s *search) sources() map[string][]string {
 		return s.sourceNames
 	}
 	s.sourceNames = map[string][]string{}
-	tree, _ := buildtree.FindTree(s.builtIn[0])
-	for _, folder := range slices.DeleteFunc([]string{s.builtIn[0], s.fleet.Config.Dir(), tree.Source}, func(dir string) bool { return dir == "" }) {
+	built := slices.Concat(s.builtIn, s.folders)[0]
+	tree, _ := buildtree.FindTree(built)
+	for _, folder := range slices.DeleteFunc([]string{built, s.fleet.Config.Dir(), tree.Source}, func(dir string) bool { return dir == "" }) {
 		for source := range buildtree.Files(folder, nil) {
 			if name, extension := firstName(source), filepath.Ext(source); slices.Contains([]string{".cu", ".cpp", ".cc", ".cxx", ".ptx"}, extension) {
 				s.sourceNames[name] = append(s.sourceNames[name], extension)
@@ -165,7 +186,8 @@ func (s *search) sources() map[string][]string {
 // such file may be one of a set with one for each GPU, a source itself, or something that nvcc -keep has left.
 func (s *search) isSoleImageOfSource(path string) bool {
 	name, stem := firstName(path), fsutil.Stem(path)
-	hasSource := (stem == name || stem == name+".cu") && slices.Contains(s.sources()[name], ".cu")
+	isNamedAfterSource := stem == name || stem == name+".cu"
+	hasSource := isNamedAfterSource && slices.Contains(s.sources()[name], ".cu")
 	if !hasSource || fsutil.Exists(filepath.Join(filepath.Dir(path), name+".module_id")) {
 		return false
 	}
@@ -175,23 +197,36 @@ func (s *search) isSoleImageOfSource(path string) bool {
 
 // isFromSources reports whether a binary was compiled from a source that the project has.
 func (s *search) isFromSources(path string) bool {
-	file, err := fatbin.Open(path)
-	if err != nil {
-		return false
-	}
-	defer file.Close()
-	names := compiledNames(path)
-	if file.Format == fatbin.Program && len(names) == 0 {
-		// A stripped program tells nothing. Projects link against others' libraries, but seldom keep their programs.
+	names, isStripped := compiledFrom(path)
+	if isStripped {
+		// Projects link against others' libraries, but seldom keep their programs.
 		return len(s.sources()) > 0
 	}
+	return slices.ContainsFunc(names, s.hasSource)
+}
+
+func (s *search) hasSource(name string) bool { return s.sources()[firstName(name)] != nil }
+
+// compiledFrom returns the names that hint at the sources of a file with device code. A stripped program has none.
+func compiledFrom(path string) (names []string, isStripped bool) {
+	file, err := fatbin.Open(path)
+	if err != nil {
+		return nil, false
+	}
+	defer file.Close()
+	if len(file.Modules) == 0 {
+		return nil, false
+	}
+	names = compiledNames(path)
 	for _, module := range file.Modules {
-		names = append(names, module.Member)
+		if module.Member != "" {
+			names = append(names, module.Member)
+		}
 	}
 	if check.IsInput(path) || hasOneArchitecture(path) {
 		names = append(names, path)
 	}
-	return slices.ContainsFunc(names, func(name string) bool { return name != "" && s.sources()[firstName(name)] != nil })
+	return names, file.Format == fatbin.Program && len(names) == 0
 }
 
 // firstName is the same for k.cu, k.o and k.cu.o.
@@ -235,10 +270,7 @@ func (s *search) staleOutputs() error {
 		return nil
 	}
 	const shown = 20
-	remove := []string{"rm", "-f"}
-	for _, path := range s.stale[:min(len(s.stale), shown)] {
-		remove = append(remove, asOperand(path))
-	}
+	remove := append([]string{"rm", "-f"}, lists.Map(s.stale[:min(len(s.stale), shown)], asOperand)...)
 	stale := problem.New("code from an earlier build does not serve the fleet: %s", firstAndCount(s.stale)).
 		Because("the build takes it as up to date, and gogpu cannot make it build again; gogpu verify --follow tells what it lacks")
 	return withReconfigure(stale, s.stale[0]).

@@ -3,6 +3,7 @@ package buildexec
 import (
 	"io/fs"
 	"maps"
+	"path/filepath"
 	"slices"
 
 	"github.com/gogpu/gogpu/internal/buildtree"
@@ -17,6 +18,9 @@ import (
 type modules struct {
 	compiledTo map[string]ledger.Entry
 	origins    map[string]verdict.Origin
+
+	// history holds every entry, those of replaced files too.
+	history []ledger.Entry
 }
 
 // learnModules also reads the ledgers of the trees that the command has not built in, since it may
@@ -38,6 +42,7 @@ func (s *search) learnModules(files map[string]fs.FileInfo) {
 	s.known = modules{compiledTo: map[string]ledger.Entry{}, origins: map[string]verdict.Origin{}}
 	for _, book := range ledgers {
 		for _, entry := range book.History() {
+			s.known.history = append(s.known.history, entry)
 			for _, module := range entry.Modules {
 				s.known.compiledTo[module] = entry
 			}
@@ -55,10 +60,10 @@ type making struct {
 	hasCode, isLinked bool
 
 	// byGogpu tells that gogpu compiled some module. The rest describes the outputs of those compiles.
-	byGogpu, inThisRun, inputRemains, undated bool
+	byGogpu, inThisRun, isStale, undated, ignoresDates bool
 
-	// staleInput is one of those outputs that was built for another fleet, or is zero.
-	staleInput ledger.Entry
+	// input is one of those outputs that is still there, as [ledger.Entry] has it, or is empty.
+	input string
 }
 
 // traceModules looks for code that is held as data only in a known output, since that is slow.
@@ -77,13 +82,14 @@ func (s *search) traceModules(path string, isOutput bool) (made making) {
 	made.isLinked = slices.Contains([]fatbin.Format{fatbin.Program, fatbin.SharedLibrary, fatbin.Archive}, file.Format)
 	for _, module := range ledger.Fingerprints(file) {
 		if input, known := s.known.compiledTo[module]; known {
-			made.byGogpu, made.undated = true, made.undated || input.Undated
+			made.byGogpu = true
 			made.inThisRun = made.inThisRun || s.isOfThisRun(input)
-			if !s.isCurrent(input) {
-				made.staleInput = input
+			made.isStale = made.isStale || !s.isCurrent(input)
+			made.undated = made.undated || input.Undated
+			made.ignoresDates = made.ignoresDates || input.IgnoresDates
+			if made.input == "" && input.Path != path && fsutil.Exists(input.Path) {
+				made.input, _ = filepath.Rel(filepath.Dir(path), input.Path)
 			}
-			isOtherFile := input.Path != path && fsutil.Exists(input.Path)
-			made.inputRemains = made.inputRemains || isOtherFile
 		}
 	}
 	return made

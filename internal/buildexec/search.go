@@ -1,6 +1,7 @@
 package buildexec
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -8,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/gogpu/gogpu/internal/buildtree"
@@ -44,11 +46,20 @@ type search struct {
 	// isByHand marks a command that runs the compiler itself. The folder's other files are not its outputs.
 	isByHand bool
 
+	// ranSCons tells that the command has run SCons, whatever it is called itself.
+	ranSCons bool
+
+	// reportsIdleness asks for a closing line even if nothing was built.
+	reportsIdleness bool
+
 	// installed are the files that the build has installed, with whatever date and in whatever folder.
 	installed map[string]fs.FileInfo
 
 	// keyedFolder holds the outputs of a build system that makes each again, when it is wanted, for a new plan.
 	keyedFolder string
+
+	// linked holds the outputs that lie behind symbolic links, each with its path through the link.
+	linked map[string]string
 
 	entries map[string]ledger.Entry
 	known   modules
@@ -59,8 +70,12 @@ type search struct {
 	checker *check.Checker
 	result  *verdict.Result // of the file that was judged last
 
-	// These new files have failed: with code that gogpu compiled for other targets, and with code that went around gogpu.
-	outdated, bypassed []string
+	// current are the outputs that the ledgers vouch for.
+	current []string
+
+	// These new files have failed. gogpu has compiled their code for other targets,
+	// gogpu fit has made them for other targets, or their code has gone around gogpu.
+	outdated, fitted, bypassed []string
 
 	leftovers
 }
@@ -72,8 +87,15 @@ func (s *search) run(ctx context.Context) error {
 	}
 	files := s.files()
 	s.learnModules(files)
+	for _, info := range files {
+		// SCons writes its database even if it has nothing to do.
+		if strings.HasPrefix(info.Name(), ".sconsign") && s.isNew(info) {
+			s.ranSCons = true
+		}
+	}
 	dir := fsutil.RealPath(".")
-	s.link = check.Link{Dir: dir, ShownFrom: dir, ProjectDirs: slices.AppendSeq(slices.Concat(s.folders, s.builtIn), maps.Keys(s.installed))}
+	s.link = check.Link{Dir: dir, ShownFrom: dir, ProjectDirs: slices.AppendSeq(s.searched(), maps.Keys(s.installed))}
+	s.link.ProjectDirs = slices.AppendSeq(s.link.ProjectDirs, maps.Keys(s.linked))
 	s.checker = check.New(s.fleet, nil, func(result *verdict.Result) { s.result = result })
 	defer s.checker.Close()
 	for _, path := range slices.Sorted(maps.Keys(files)) {
@@ -82,7 +104,10 @@ func (s *search) run(ctx context.Context) error {
 		wasWritten := entry.Version != ledger.VersionOf(info) && s.isNew(info)
 		switch unchanged := isUnchanged(entry, info); {
 		case unchanged && s.isCurrent(entry) && !ledger.IsDatedBack(info):
-		case wasWritten || s.installed[path] != nil:
+			if hasOwnCode := entry.Digest != "" || entry.Input != ""; hasOwnCode && s.builtFolderOf(path) != "" {
+				s.current = append(s.current, path)
+			}
+		case wasWritten || s.installed[path] != nil || s.isStaleCopy(path, info, unchanged):
 			err = s.examineNew(ctx, path, info)
 		case s.mayBeLeftover(path, info):
 			err = s.examineLeftover(ctx, path, info, unchanged)
@@ -95,13 +120,25 @@ func (s *search) run(ctx context.Context) error {
 	return nil
 }
 
+func (s *search) searched() []string {
+	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(s.folders, s.builtIn))))
+}
+
 // files returns those in the build's folders, and the outputs that it has written elsewhere.
 func (s *search) files() map[string]fs.FileInfo {
 	files := map[string]fs.FileInfo{}
 	maps.Copy(files, s.installed)
-	for _, folder := range slices.Compact(slices.Sorted(slices.Values(slices.Concat(s.folders, s.builtIn)))) {
-		maps.Insert(files, buildtree.Files(folder, s.isUnderOtherSnippet))
+	var links []string
+	for _, folder := range s.searched() {
+		for path, info := range buildtree.Files(folder, s.isUnderOtherSnippet) {
+			if info.Mode().IsRegular() {
+				files[path] = info
+			} else {
+				links = append(links, path)
+			}
+		}
 	}
+	s.followLinks(links, files)
 	for path, entry := range s.entries {
 		isOfBuild := entry.Build.Folder == s.parts[0].Build.Folder && !s.isUnderOtherSnippet(filepath.Dir(path))
 		info, err := os.Stat(path)
@@ -131,7 +168,7 @@ func (s *search) isUnderOtherSnippet(dir string) bool {
 func (s *search) partOf(path string) ledger.Run {
 	nearest := s.parts[0]
 	for _, part := range s.parts[1:] {
-		if fsutil.Within(part.Ledger.Root(), path) {
+		if fsutil.Within(part.Ledger.Root(), s.nameOf(path)) {
 			nearest = part
 		}
 	}
@@ -184,18 +221,21 @@ func (s *search) examineNew(ctx context.Context, path string, info fs.FileInfo) 
 	}
 	made := s.traceModules(path, true)
 	entry := ledger.Entry{Path: path, Version: ledger.VersionOf(info), Built: true, Build: part.Build, Origins: result.Origins}
-	isDerived := made.inputRemains || s.installed[path] != nil
+	isDerived := made.input != "" || s.installed[path] != nil
 	switch {
 	case serves:
-		entry.Plan, entry.Derived = part.Plan.For(s.fleet), isDerived
+		entry.Plan, entry.Derived, entry.Input = part.Plan.For(s.fleet), isDerived, made.input
 		// No other output would make the build link this one again, so gogpu takes the verified link as its own.
 		if made.isLinked && made.inThisRun && !isDerived {
-			entry.Digest, entry.Undated = ledger.Digest(path), made.undated
+			entry.Digest, entry.Undated, entry.IgnoresDates = ledger.Digest(path), made.undated, made.ignoresDates
 		}
 	case !result.FailsATarget() || result.Supplier != "":
-	case made.staleInput.Path != "":
+	case part.Results().WasFitted(path):
+		s.fitted = append(s.fitted, path)
+	case made.isStale:
 		// It must not stop the build that mends it.
-		s.outdated, entry.Derived = append(s.outdated, path), isDerived
+		entry.Derived, entry.Input = isDerived && !s.isGogpusToWrite(path), cmp.Or(s.entries[path].Input, made.input)
+		s.outdated = append(s.outdated, path)
 	default:
 		s.bypassed = append(s.bypassed, path)
 	}

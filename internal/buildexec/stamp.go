@@ -44,7 +44,7 @@ func FinishModuleBuild(ctx context.Context, stamp string, where fleet.Search) er
 	}
 	s := search{fleet: loaded, parts: []ledger.Run{run}, began: began, builtIn: []string{run.Ledger.Root()}}
 	// The line goes with CMake's own progress, so that a clean build leaves stderr empty.
-	return s.finish(ctx, os.Stdout, "", false)
+	return s.finish(ctx, os.Stdout, false)
 }
 
 // Stamp comes before a build that has no end at which gogpu runs, as with the Make snippet.
@@ -61,7 +61,7 @@ func Stamp(ctx context.Context, stamp string, where fleet.Search, compiler build
 	s := search{fleet: loaded, parts: []ledger.Run{run}, builtIn: []string{run.Ledger.Root()}, isFirstBuild: isFirstBuild}
 	err = cmp.Or(s.run(ctx), err)
 	// The search has entered the outputs that were renamed.
-	run.Ledger.Expire(run.Plan, isAny)
+	run.Expire(isAny)
 	if filepath.Base(stamp) == snippetStamp {
 		err = cmp.Or(err, listExpired(stamp+".expired", run.Ledger))
 	}
@@ -98,7 +98,7 @@ func updateStamp(ctx context.Context, path string, where fleet.Search, compiler 
 	run.Ledger, run.Plan = ledger.Beside(path), stamp.Plan()
 	run.Announce()
 	// Ninja has read the outputs' dates by now, and looks again only at the stamp's.
-	if expired := run.Ledger.Expire(run.Plan, isAny); expired || stamp != previous {
+	if expired := run.Expire(isAny); expired || stamp != previous {
 		err = cmp.Or(err, stamp.Write(path))
 	}
 	return run, loaded, err

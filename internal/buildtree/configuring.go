@@ -2,10 +2,8 @@ package buildtree
 
 import (
 	"cmp"
-	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/gogpu/gogpu/internal/fsutil"
@@ -13,38 +11,12 @@ import (
 
 // During a first configure nothing on disk names the source folder, yet the
 // compiler must be identified with the same gpu.toml as later compiles. The
-// command line of the running cmake or meson has it. This needs Linux's /proc;
-// elsewhere nothing is found.
-
-// A process is a folder of /proc.
-type process string
-
-func processOf(pid string) process { return process("/proc/" + pid) }
-
-func (p process) words(file string) []string {
-	content, _ := os.ReadFile(string(p) + "/" + file)
-	return strings.Split(strings.TrimSuffix(string(content), "\x00"), "\x00")
-}
-
-func (p process) cwd() string {
-	dir, _ := os.Readlink(string(p) + "/cwd")
-	return dir
-}
-
-// parent is empty at the top.
-func (p process) parent() process {
-	stat := p.words("stat")[0]
-	// The state and the parent follow the name, which may itself hold brackets.
-	if fields := strings.Fields(stat[strings.LastIndexByte(stat, ')')+1:]); len(fields) > 1 && fields[1] != "0" {
-		return processOf(fields[1])
-	}
-	return ""
-}
+// command line of the running cmake or meson has it.
 
 // configuringTree asks the ancestors which project the build folder is for.
 // Without a build folder, only the parent is asked.
 func configuringTree(buildDir string) (Tree, bool) {
-	for p := processOf(strconv.Itoa(os.Getppid())); p != ""; p = p.parent() {
+	for p := range ancestors() {
 		if command, ok := parseConfigure(p.words("cmdline")); ok {
 			if tree, ok := command.locate(p.startDirs(buildDir), buildDir); ok {
 				return tree, true
@@ -101,7 +73,8 @@ func parseCMake(args []string) (configure, bool) {
 	usesPreset := false
 	for i := 0; i < len(args); i++ {
 		option, value := splitCMakeOption(args[i])
-		if value == "" && i+1 < len(args) && slices.Contains(strings.Fields("-S -B -D -C -U -G -T -A --preset --toolchain --install-prefix"), option) {
+		takesValue := slices.Contains(strings.Fields("-S -B -D -C -U -G -T -A --preset --toolchain --install-prefix"), option)
+		if takesValue && value == "" && i+1 < len(args) {
 			i++
 			value = args[i]
 		}
@@ -121,7 +94,8 @@ func parseCMake(args []string) (configure, bool) {
 		}
 	}
 	command.sources = []string{cmp.Or(source, positional, ".")}
-	if command.build == "" && !usesPreset && (source == "" || positional == "") {
+	positionalIsBuild := source != "" && positional != ""
+	if command.build == "" && !usesPreset && !positionalIsBuild {
 		command.build = "."
 	}
 	return command, true

@@ -43,5 +43,5 @@ func LastingDigest(path string) (string, error) {
 // ChangedSince reports whether a file was written or replaced after a moment.
 func ChangedSince(path string, moment time.Time) bool {
 	info, err := os.Stat(path)
-	return err == nil && changeTime(info).After(moment)
+	return err == nil && ChangeTime(info).After(moment)
 }

@@ -20,8 +20,8 @@ func inode(info fs.FileInfo) string {
 	return fmt.Sprint(stat.Ino, stat.Ctim.Nano())
 }
 
-// changeTime is the time of a file that no program can set.
-func changeTime(info fs.FileInfo) time.Time {
+// ChangeTime is the time of a file that no program can set.
+func ChangeTime(info fs.FileInfo) time.Time {
 	if stat, ok := info.Sys().(*syscall.Stat_t); ok {
 		return time.Unix(stat.Ctim.Unix())
 	}

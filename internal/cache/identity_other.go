@@ -10,7 +10,8 @@ import (
 
 func inode(fs.FileInfo) string { return "" }
 
-func changeTime(info fs.FileInfo) time.Time { return info.ModTime() }
+// ChangeTime is the date of a file, where the system keeps no other time.
+func ChangeTime(info fs.FileInfo) time.Time { return info.ModTime() }
 
 func freeSpace(string) int64 { return math.MaxInt64 }
 

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"slices"
@@ -11,6 +12,7 @@ import (
 	"github.com/gogpu/gogpu/internal/check"
 	"github.com/gogpu/gogpu/internal/fit"
 	"github.com/gogpu/gogpu/internal/fleet"
+	"github.com/gogpu/gogpu/internal/ledger"
 	"github.com/gogpu/gogpu/internal/problem"
 	"github.com/gogpu/gogpu/internal/proc"
 	"github.com/gogpu/gogpu/internal/report"
@@ -105,6 +107,9 @@ func (f *fitFlags) run(cmd *cobra.Command, paths []string) error {
 	}
 	if err != nil {
 		return err
+	}
+	if len(f.fleet.Targets) > 0 && !f.dryRun {
+		ledger.OfExec().NoteFit(cmp.Or(f.output, paths[0]))
 	}
 	answer.Verdicts.Warnings = slices.Concat(loaded.Warnings, answer.Verdicts.Warnings)
 	if f.json {

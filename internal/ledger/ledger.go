@@ -6,10 +6,11 @@
 // counts. The CMake module and the Make snippet keep a ledger beside their stamp,
 // and "gogpu exec" keeps one for each project in the cache.
 //
-// When a build starts, [Ledger.Expire] dates the outputs of any other plan back to
-// 1970, so that the build system makes them again. It changes a file only while
-// that is byte for byte what was recorded as gogpu's own. Any other file may hold
-// somebody's work, so package buildexec judges it and leaves it as it is.
+// When a build starts, [Run.Expire] dates the outputs of any other plan back to
+// 1970, so that the build system makes them again, or removes those for which no
+// date would do that. It changes a file only while that is byte for byte what was
+// recorded as gogpu's own. Any other file may hold somebody's work, so package
+// buildexec judges it and leaves it as it is.
 //
 // A line that is lost can make no output pass. Its file is then judged afresh.
 package ledger
@@ -55,6 +56,9 @@ type Entry struct {
 	Path    string
 	Version Version
 
+	// Via is the path that the build gave for it, if a symbolic link makes that another one.
+	Via string `json:",omitempty"`
+
 	// Digest covers the file's content. It is empty for a file that is not gogpu's to change.
 	Digest string `json:",omitempty"`
 
@@ -76,10 +80,15 @@ type Entry struct {
 	Built bool `json:",omitempty"`
 
 	// Derived marks a file that was made from other outputs, and is made again when they are.
-	Derived bool `json:",omitempty"`
+	// Input is one of those, as seen from the file's folder, or is empty if none is known.
+	Derived bool   `json:",omitempty"`
+	Input   string `json:",omitempty"`
 
 	// Undated marks an output whose source is dated 1970, so that no date makes it look old.
 	Undated bool `json:",omitempty"`
+
+	// IgnoresDates marks an output of a build system such as SCons.
+	IgnoresDates bool `json:",omitempty"`
 }
 
 // A Version tells one writing of a file from another without reading it.
@@ -177,22 +186,20 @@ func readLines[T any](path string) (values []T) {
 
 // Expire makes a build take gogpu's own outputs of other plans as out of date, and
 // reports whether it has changed any. What it cannot change is left for the caller to find.
-func (l Ledger) Expire(plan Plan, concerns func(Entry) bool) (changed bool) {
-	entries := l.Entries()
+func (r Run) Expire(concerns func(Entry) bool) (changed bool) {
+	entries := r.Ledger.Entries()
 	for _, entry := range entries {
-		if entry.Plan == plan || !concerns(entry) {
+		if entry.Plan == r.Plan || !concerns(entry) {
 			continue
 		}
 		info, err := os.Lstat(entry.Path)
-		switch {
-		case err != nil || IsDatedBack(info) || !entry.IsExact():
-			continue
-		case entry.Undated:
-			err = os.Remove(entry.Path)
-		default:
-			err = dateBack(entry.Path, entry.hasOthersLinks(info, entries))
+		switch isDateless := entry.Undated || r.Build.ignoresDateOf(entry); {
+		case err != nil:
+		case isDateless && entry.IsExact():
+			changed = os.Remove(entry.Path) == nil || changed
+		case !IsDatedBack(info) && entry.IsExact():
+			changed = dateBack(entry.Path, entry.hasOthersLinks(info, entries)) == nil || changed
 		}
-		changed = changed || err == nil
 	}
 	return changed
 }
@@ -244,7 +251,8 @@ func (l Ledger) Compact() {
 		}
 	}
 	// If the ledger has grown meanwhile, another build is writing to it.
-	if after, err := os.Stat(string(l)); err == nil && after.Size() == before.Size() && int64(len(kept)) < after.Size()/2 {
+	after, err := os.Stat(string(l))
+	if isIdle := err == nil && after.Size() == before.Size(); isIdle && int64(len(kept)) < after.Size()/2 {
 		_ = fsutil.WriteUnsynced(string(l), kept)
 	}
 }

@@ -31,19 +31,23 @@ func newOutput(t *testing.T) (Ledger, Entry) {
 	return Beside(filepath.Join(dir, "stamp")), Entry{Path: path, Digest: Digest(path), Plan: oldPlan}
 }
 
-func isAny(Entry) bool { return true }
+func expire(book Ledger) bool {
+	return Run{Ledger: book, Plan: newPlan, Build: Build{Program: "build.sh"}}.Expire(func(Entry) bool { return true })
+}
 
 func TestExpireChangesOnlyWhatGogpuWrote(t *testing.T) {
 	for name, test := range map[string]struct {
 		change func(*testing.T, *Entry)
 		want   string
 	}{
-		"as written":     {func(*testing.T, *Entry) {}, "dated back"},
-		"touched":        {func(t *testing.T, e *Entry) { must(t, os.Chtimes(e.Path, time.Time{}, time.Now())) }, "dated back"},
-		"source of 1970": {func(_ *testing.T, e *Entry) { e.Undated = true }, "removed"},
-		"same plan":      {func(_ *testing.T, e *Entry) { e.Plan = newPlan }, "kept"},
-		"other toolkit":  {func(_ *testing.T, e *Entry) { e.Plan = Plan{Fleet: newPlan.Fleet, Toolkit: "12.4"} }, "dated back"},
-		"only judged":    {func(_ *testing.T, e *Entry) { e.Digest = "" }, "kept"},
+		"as written":          {func(*testing.T, *Entry) {}, "dated back"},
+		"touched":             {func(t *testing.T, e *Entry) { must(t, os.Chtimes(e.Path, time.Time{}, time.Now())) }, "dated back"},
+		"source of 1970":      {func(_ *testing.T, e *Entry) { e.Undated = true }, "removed"},
+		"SCons, same script":  {func(_ *testing.T, e *Entry) { e.IgnoresDates, e.Build.Program = true, "build.sh" }, "removed"},
+		"SCons, other script": {func(_ *testing.T, e *Entry) { e.IgnoresDates, e.Build.Program = true, "other.sh" }, "dated back"},
+		"same plan":           {func(_ *testing.T, e *Entry) { e.Plan = newPlan }, "kept"},
+		"other toolkit":       {func(_ *testing.T, e *Entry) { e.Plan = Plan{Fleet: newPlan.Fleet, Toolkit: "12.4"} }, "dated back"},
+		"only judged":         {func(_ *testing.T, e *Entry) { e.Digest = "" }, "kept"},
 		"edited, with the same size and date": {func(t *testing.T, e *Entry) {
 			info, err := os.Stat(e.Path)
 			must(t, err)
@@ -65,7 +69,7 @@ func TestExpireChangesOnlyWhatGogpuWrote(t *testing.T) {
 			book, entry := newOutput(t)
 			test.change(t, &entry)
 			must(t, book.Add(entry))
-			changed, got := book.Expire(newPlan, isAny), "kept"
+			changed, got := expire(book), "kept"
 			if info, err := os.Stat(entry.Path); err != nil {
 				got = "removed"
 			} else if IsDatedBack(info) {
@@ -88,7 +92,7 @@ func TestExpireLeavesAHardLinkAlone(t *testing.T) {
 	must(t, os.Chmod(entry.Path, 0o750))
 	backup := entry.Path + ".backup"
 	must(t, os.Link(entry.Path, backup))
-	book.Expire(newPlan, isAny)
+	expire(book)
 	output, err := os.Stat(entry.Path)
 	must(t, err)
 	if !IsDatedBack(output) || !entry.IsExact() || output.Mode() != 0o750 {
@@ -109,7 +113,7 @@ func TestExpireDatesBackTheBuildsOwnHardLink(t *testing.T) {
 	must(t, os.Link(entry.Path, alias.Path))
 	must(t, book.Add(entry))
 	must(t, book.Add(alias))
-	book.Expire(newPlan, isAny)
+	expire(book)
 	if info, err := os.Stat(alias.Path); err != nil || !IsDatedBack(info) {
 		t.Errorf("the build would not make its link again: %v", err)
 	}
@@ -120,7 +124,7 @@ func TestCopyOfATreeHasItsOwnOutputs(t *testing.T) {
 	must(t, book.Add(entry))
 	copied := t.TempDir()
 	must(t, os.CopyFS(copied, os.DirFS(book.Root())))
-	if !Beside(filepath.Join(copied, "stamp")).Expire(newPlan, isAny) {
+	if !expire(Beside(filepath.Join(copied, "stamp"))) {
 		t.Error("the copy's output was not expired")
 	}
 	if info, err := os.Stat(entry.Path); err != nil || IsDatedBack(info) {

@@ -6,9 +6,11 @@ import (
 	"slices"
 
 	"github.com/gogpu/gogpu/gencode"
+	"github.com/gogpu/gogpu/internal/buildtree"
 	"github.com/gogpu/gogpu/internal/check"
 	"github.com/gogpu/gogpu/internal/fatbin"
 	"github.com/gogpu/gogpu/internal/fleet"
+	"github.com/gogpu/gogpu/internal/lists"
 	"github.com/gogpu/gogpu/internal/proc/guard"
 	"github.com/gogpu/gogpu/internal/verdict"
 )
@@ -32,7 +34,7 @@ func (r Run) Recorder(loaded *fleet.Fleet, messages io.Writer) *Recorder {
 func (r *Recorder) Report(found *verdict.Result) {
 	r.reported = found
 	fresh := *found
-	fresh.Warnings = slices.DeleteFunc(slices.Clone(found.Warnings), func(w verdict.Warning) bool { return !r.run.IsFirst(w.Text) })
+	fresh.Warnings = lists.Filter(found.Warnings, func(w verdict.Warning) bool { return r.run.IsFirst(w.Text) })
 	check.PrintTo(r.messages)(&fresh)
 	outcome := resultOf(found)
 	outcome.Repeats = min(1, len(found.Warnings)-len(fresh.Warnings))
@@ -74,26 +76,26 @@ func (r *Recorder) Record(out Output) error {
 	outcome.Empty = found == nil && len(out.Sources) > 0
 	r.run.record(outcome)
 	entry := Entry{Path: path, Version: VersionOf(info), Digest: Digest(path), Built: true, Plan: r.run.Plan.For(r.fleet), Build: r.run.Build}
+	if out.Path != path {
+		entry.Via = out.Path
+	}
+	entry.IgnoresDates = r.run.Build.Program != "" && buildtree.CallerIgnoresDates()
 	entry.Undated = slices.ContainsFunc(out.Sources, func(source string) bool {
 		info, err := os.Stat(source)
 		return err == nil && IsDatedBack(info)
 	})
 	if found != nil {
 		entry.Origins = found.Origins
-	}
-	if found != nil && len(out.Sources) > 0 {
-		describeCompile(&entry, out, found)
+		if len(out.Sources) > 0 {
+			describeCompile(&entry, out, found)
+		}
 	}
 	return r.run.Ledger.Add(entry)
 }
 
 func describeCompile(entry *Entry, out Output, found *verdict.Result) {
-	for _, target := range out.Lacks {
-		entry.Lacks = append(entry.Lacks, NameOf(target))
-	}
-	for _, target := range resultOf(found).Served {
-		entry.Serves = append(entry.Serves, target.Name)
-	}
+	entry.Lacks = lists.Map(out.Lacks, NameOf)
+	entry.Serves = lists.Map(resultOf(found).Served, func(target served) string { return target.Name })
 	if file, err := fatbin.Open(entry.Path); err == nil {
 		entry.Modules = Fingerprints(file)
 		_ = file.Close()

@@ -31,6 +31,9 @@ type result struct {
 	// Override is the GOGPU_TARGETS that it was judged for, and Ledger has its entry.
 	Override string
 	Ledger   Ledger
+
+	// Fitted is the path that was given to [Run.NoteFit].
+	Fitted string
 }
 
 type served struct {
@@ -52,6 +55,7 @@ func NameOf(target gencode.Target) string {
 
 func resultOf(r *verdict.Result) result {
 	recorded := result{Name: r.Name(), Failed: r.Outcome() == verdict.Failed || r.Err != nil}
+	recorded.LacksOthersCode = slices.ContainsFunc(r.Warnings, func(w verdict.Warning) bool { return w.Kind == verdict.LibraryGap })
 	// Compiles and links list their targets in different orders.
 	verdicts := slices.SortedFunc(slices.Values(r.Targets), func(a, b verdict.Verdict) int {
 		return cmp.Or(a.Target.Arch.Compare(b.Target.Arch), cmp.Compare(a.Target.String(), b.Target.String()))
@@ -72,9 +76,6 @@ func resultOf(r *verdict.Result) result {
 		if v.Passes && v.Status != verdict.Fails && starts && !slices.Contains(recorded.Served, target) {
 			recorded.Served = append(recorded.Served, target)
 		}
-	}
-	if slices.ContainsFunc(r.Warnings, func(w verdict.Warning) bool { return w.Kind == verdict.LibraryGap }) {
-		recorded.LacksOthersCode = true
 	}
 	for _, load := range r.Load {
 		if load.Status == verdict.LoadPassed {

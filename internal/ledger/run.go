@@ -28,6 +28,11 @@ type Build struct {
 	// Folder and Command are digests, and are empty outside "gogpu exec".
 	Folder, Command string `json:",omitempty"`
 
+	// Program is the name of the program or script that the command runs.
+	// IgnoresDates tells that the command names a build system such as SCons.
+	Program      string `json:",omitempty"`
+	IgnoresDates bool   `json:",omitempty"`
+
 	// HasOwnTargets tells that the command was run for other targets than those of gpu.toml.
 	HasOwnTargets bool `json:",omitempty"`
 }
@@ -37,6 +42,13 @@ type Build struct {
 func (b Build) Repeats(earlier Build) bool {
 	coversFolder := b.Folder == earlier.Folder || earlier.HasOwnTargets
 	return b.Command != "" && b.Command == earlier.Command && coversFolder
+}
+
+// ignoresDateOf reports whether the build may run the system, such as SCons, that wrote an output.
+// The output must be removed for such a build, but not for a command that merely runs or copies it.
+func (b Build) ignoresDateOf(output Entry) bool {
+	isSameProgram := b.Program != "" && b.Program == output.Build.Program
+	return output.IgnoresDates && (b.IgnoresDates || isSameProgram)
 }
 
 // A Run joins the many gogpu processes of one build, so that each warning comes
@@ -132,6 +144,9 @@ func (r Run) Parts() []Run {
 
 // Announce tells the end of the run to read this ledger too.
 func (r Run) Announce() { r.record(result{Ledger: r.Ledger}) }
+
+// NoteFit tells the end of the run that gogpu fit has written a file or folder for targets of its own.
+func (r Run) NoteFit(path string) { r.record(result{Fitted: fsutil.RealPath(path)}) }
 
 // Env returns the variable by which a build's processes find the run.
 func (r Run) Env() string { return Variable + "=" + r.dir }

@@ -12,34 +12,20 @@ import (
 	"github.com/gogpu/gogpu/internal/text"
 )
 
-// A kind is a noun for outputs in the closing line.
-type kind int
-
-const (
-	object kind = iota
-	library
-	program
-	deviceFile
-)
-
-func kindOf(name string) kind {
-	switch extension := filepath.Ext(name); {
-	case extension == ".o" || extension == ".obj" || extension == ".cu": // a source names the object that is linked at once
-		return object
-	case extension == ".a" || fsutil.NamesSharedLibrary(name):
-		return library
-	case slices.Contains([]string{".ptx", ".cubin", ".fatbin", ".optixir", ".ltoir"}, extension):
-		return deviceFile
-	default:
-		return program
+// kindOf returns the closing line's noun for an output.
+func kindOf(name string) string {
+	switch filepath.Ext(name) {
+	case ".o", ".obj", ".cu": // a source names the object that is linked at once
+		return "object"
+	case ".a":
+		return "library"
+	case ".ptx", ".cubin", ".fatbin", ".optixir", ".ltoir":
+		return "device code file"
 	}
-}
-
-func (k kind) count(n int) string {
-	if k == library && n != 1 {
-		return fmt.Sprint(n, " libraries")
+	if fsutil.NamesSharedLibrary(name) {
+		return "library"
 	}
-	return text.Count(n, [...]string{object: "object", library: "library", program: "program", deviceFile: "device code file"}[k])
+	return "program"
 }
 
 // A tally groups outputs by a phrase about them, in the order in which the phrases came.
@@ -73,13 +59,18 @@ func (rs Results) Failed() bool {
 	return slices.ContainsFunc(rs, func(r result) bool { return r.Failed })
 }
 
+// WasFitted reports a file that gogpu fit has written for targets of its own.
+func (rs Results) WasFitted(path string) bool {
+	return slices.ContainsFunc(rs, func(r result) bool { return r.Fitted != "" && fsutil.Within(r.Fitted, path) })
+}
+
 // Override returns the GOGPU_TARGETS that the build has set for all its calls, if it has.
 func (rs Results) Override() string {
 	judged := rs.where(func(r result) bool { return len(r.Served) > 0 })
-	if len(judged) == 0 || slices.ContainsFunc(judged, func(r result) bool { return r.Override != judged[0].Override }) {
-		return ""
+	if overrides := text.Distinct(lists.Map(judged, func(r result) string { return r.Override })); len(overrides) == 1 {
+		return overrides[0]
 	}
-	return judged[0].Override
+	return ""
 }
 
 // Summary returns the parts of the closing line, and none if no output was checked.
@@ -87,7 +78,8 @@ func (rs Results) Override() string {
 func (rs Results) Summary(failed bool) (parts []string) {
 	refused := rs.where(func(r result) bool { return r.Failed })
 	verified := rs.where(func(r result) bool {
-		return len(r.Served) > 0 && !slices.ContainsFunc(refused, func(other result) bool { return other.Name == r.Name })
+		wasRefusedToo := slices.ContainsFunc(refused, func(other result) bool { return other.Name == r.Name })
+		return len(r.Served) > 0 && !wasRefusedToo
 	})
 	if len(refused) > 0 {
 		parts = append(parts, nameOrCount(refused)+" failed verification")
@@ -99,10 +91,11 @@ func (rs Results) Summary(failed bool) (parts []string) {
 	}
 	var serving, hollow, loaded, unchecked tally
 	for _, r := range verified {
-		if whole := slices.DeleteFunc(slices.Clone(r.Served), func(target served) bool { return target.IsHollow }); len(whole) > 0 {
+		lacking := lists.Filter(r.Served, func(target served) bool { return target.IsHollow })
+		if whole := lists.Without(r.Served, lacking); len(whole) > 0 {
 			serving.add(describeTargets(whole), r)
 		}
-		if lacking := slices.DeleteFunc(slices.Clone(r.Served), func(target served) bool { return !target.IsHollow }); len(lacking) > 0 {
+		if len(lacking) > 0 {
 			hollow.add(describeTargets(lacking), r)
 		}
 		loaded.add(text.And(r.Loaded), r)
@@ -208,14 +201,21 @@ func nameOrCount(outputs []result) string {
 }
 
 func countKinds(outputs []result) string {
-	var counts [deviceFile + 1]int
-	for _, output := range outputs {
-		counts[kindOf(output.Name)]++
+	return CountKinds(lists.Map(outputs, func(r result) string { return r.Name }))
+}
+
+// CountKinds returns a phrase such as "2 objects and 1 program".
+func CountKinds(names []string) string {
+	counts := map[string]int{}
+	for _, name := range names {
+		counts[kindOf(name)]++
 	}
 	var parts []string
-	for k := object; k <= deviceFile; k++ {
-		if counts[k] > 0 {
-			parts = append(parts, k.count(counts[k]))
+	for _, kind := range []string{"object", "library", "program", "device code file"} {
+		if n := counts[kind]; n > 1 && kind == "library" {
+			parts = append(parts, fmt.Sprint(n, " libraries"))
+		} else if n > 0 {
+			parts = append(parts, text.Count(n, kind))
 		}
 	}
 	return text.And(parts)
