@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/gogpu/gogpu/internal/lists"
 )
 
 // A Verb is a subcommand of go.
@@ -58,11 +60,13 @@ func Parse(verb Verb, args []string) (*Line, error) {
 	}
 	if verb == Generate {
 		// A --check after the packages must not turn into a run that writes.
-		args = slices.DeleteFunc(slices.Clone(args), func(arg string) bool {
-			isCheck := arg == "--check" || arg == "-check"
-			line.Check = line.Check || isCheck
-			return isCheck
-		})
+		checks := lists.Filter(args, isCheckFlag)
+		args = lists.Without(args, checks)
+		for _, check := range checks {
+			if _, err := line.takeFlag([]string{check}); err != nil {
+				return nil, err
+			}
+		}
 	}
 	line.args = append(line.args, args...)
 	if len(args) > 0 && args[0] == "--" {
@@ -144,6 +148,11 @@ func (l *Line) takeFlag(args []string) (rest []string, err error) {
 func isFlag(arg string) bool {
 	name := strings.TrimPrefix(strings.TrimPrefix(arg, "-"), "-")
 	return name != arg && name != "" && name[0] != '-' && name[0] != '='
+}
+
+func isCheckFlag(arg string) bool {
+	name, _, _ := splitFlag(arg)
+	return isFlag(arg) && name == "check"
 }
 
 func splitFlag(arg string) (name, value string, hasValue bool) {

@@ -28,6 +28,7 @@ func TestParse(t *testing.T) {
 		{Test, "./a -args -toolexec x -h", "./a", "test ./a -args -toolexec x -h"},
 		{Test, "-config a ./a -config b -check", "./a", "test ./a -config b -check"},
 		{Generate, "-run nvcc ./... --check", "./...", "generate -run nvcc ./..."},
+		{Generate, "./... --check=true", "./...", "generate ./..."},
 	} {
 		line, err := Parse(test.verb, strings.Fields(test.args))
 		if err != nil {
