@@ -202,14 +202,14 @@ func (r *run) conclude(c *collection) {
 	}
 }
 
-// answers reports whether a result bears on the request. Runtime symbols alone say nothing of a target.
-func (r *run) answers(result *member) bool {
-	answersRuntime := len(r.Targets) == 0 && result.Runtime != nil
-	return result.Modules > 0 || result.IsUnread() || answersRuntime
+// answers reports whether a file bears on the request. Runtime symbols alone say nothing of a target.
+func (r *run) answers(m *member) bool {
+	answersRuntime := len(r.Targets) == 0 && m.Runtime != nil
+	return m.Modules > 0 || m.IsUnread() || answersRuntime
 }
 
-func (r *run) bearsOnOutcome(result *member) bool {
-	return r.answers(result) || len(result.Targets) > 0 || result.Outcome() == verdict.Failed
+func (r *run) bearsOnOutcome(m *member) bool {
+	return r.answers(m) || len(m.Targets) > 0 || m.Outcome() == verdict.Failed
 }
 
 // findForgotten finds the targets that every one of the project's files was trusted to leave out.
