@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/gogpu/gogpu/internal/check"
@@ -56,7 +57,7 @@ func (s *search) report(other error) (refused error) {
 	if warning := s.warning(); warning != nil {
 		text.Warn(os.Stderr, warning.Error())
 	}
-	for _, failure := range append(s.causes(), s.staleOutputs(), other) {
+	for _, failure := range slices.Concat(s.causes(), s.faults, []error{s.staleOutputs(), other}) {
 		if failure != nil {
 			text.Say(os.Stderr, failure.Error())
 			refused = check.ErrRefused

@@ -33,6 +33,9 @@ type leftovers struct {
 	// stale files are outputs that do not serve the fleet, and that nothing will make again.
 	stale []string
 
+	// faults are those of outputs that were refused for something else than their code, such as a run path.
+	faults []error
+
 	// strangers do not serve the fleet either, but nothing says that the project builds them.
 	strangers []string
 
@@ -117,7 +120,7 @@ func (s *search) examineLeftover(ctx context.Context, path string, info fs.FileI
 		s.waiting = append(s.waiting, name)
 		return nil
 	}
-	_, serves, err := s.judge(ctx, path, entry.Built)
+	result, serves, err := s.judge(ctx, path, entry.Built)
 	plan := part.Plan.For(s.fleet)
 	wasReplaced := !unchanged && s.isGogpusToWrite(path)
 	isDue := s.isDue(entry, info) && !wasReplaced
@@ -137,6 +140,8 @@ func (s *search) examineLeftover(ctx context.Context, path string, info fs.FileI
 		s.waiting = append(s.waiting, name)
 	case !isOwn && isTracked(ctx, path):
 		entry.Plan = plan
+	case entry.Built && result.Err != nil:
+		s.faults = append(s.faults, result.Err)
 	case entry.Built || s.isFromSources(path):
 		s.stale = append(s.stale, name)
 	default:

@@ -81,7 +81,7 @@ func holdsAny(dir string, names ...string) bool {
 func holdsNoResults(dir string) bool {
 	caches, _ := cache.Root()
 	hasKnownName := slices.Contains([]string{".git", ".hg", ".cache", ".ccache"}, filepath.Base(dir))
-	hasKnownPath := slices.Contains([]string{caches, os.Getenv("CCACHE_DIR"), os.Getenv("SCCACHE_DIR"), "/proc", "/sys", "/dev"}, dir)
+	hasKnownPath := slices.Contains([]string{caches, cache.Data(), os.Getenv("CCACHE_DIR"), os.Getenv("SCCACHE_DIR"), "/proc", "/sys", "/dev"}, dir)
 	// The last is CMake's record of the platform, with the programs that it built for that.
 	return IsScratch(dir) || hasKnownName || hasKnownPath || holdsAny(dir, "pyvenv.cfg", "conda-meta", "CMakeSystem.cmake")
 }

@@ -37,7 +37,7 @@ func (r *Recorder) Report(found *verdict.Result) {
 	fresh.Warnings = lists.Filter(found.Warnings, func(w verdict.Warning) bool { return r.run.IsFirst(w.Text) })
 	check.PrintTo(r.messages)(&fresh)
 	outcome := resultOf(found)
-	outcome.Repeats = min(1, len(found.Warnings)-len(fresh.Warnings))
+	outcome.IsRepeat = len(fresh.Warnings) < len(found.Warnings)
 	if r.fleet.Override() == fleet.TargetsVariable {
 		outcome.Override = os.Getenv(fleet.TargetsVariable)
 	}

@@ -25,8 +25,8 @@ type result struct {
 	// Unchecked says what was left out.
 	Unchecked []string
 
-	// Repeats is 1 if it had a warning that was printed for another file.
-	Repeats int
+	// IsRepeat tells that it had a warning that was printed for another file.
+	IsRepeat bool
 
 	// Override is the GOGPU_TARGETS that it was judged for, and Ledger has its entry.
 	Override string

@@ -173,7 +173,7 @@ func (r Run) Warn(messages io.Writer, warning verdict.Warning) {
 	if r.IsFirst(warning.Text) {
 		text.Warn(messages, warning.String())
 	} else {
-		r.record(result{Repeats: 1})
+		r.record(result{IsRepeat: true})
 	}
 }
 

@@ -28,22 +28,6 @@ func kindOf(name string) string {
 	return "program"
 }
 
-// A tally groups outputs by a phrase about them, in the order in which the phrases came.
-type tally struct {
-	phrases []string
-	outputs map[string][]result
-}
-
-func (t *tally) add(phrase string, r result) {
-	if t.outputs == nil {
-		t.outputs = map[string][]result{}
-	}
-	if t.outputs[phrase] == nil {
-		t.phrases = append(t.phrases, phrase)
-	}
-	t.outputs[phrase] = append(t.outputs[phrase], r)
-}
-
 // Results are what the processes of a run have reported so far.
 type Results []result
 
@@ -52,6 +36,11 @@ func (r Run) Results() Results { return readLines[result](filepath.Join(r.dir, "
 
 func (rs Results) where(keep func(result) bool) Results {
 	return lists.Filter(rs, keep)
+}
+
+// groupBy gathers the results for which a phrase is the same, and not empty.
+func (rs Results) groupBy(phrase func(result) string) [][]result {
+	return lists.Group(rs.where(func(r result) bool { return phrase(r) != "" }), phrase)
 }
 
 // Failed reports whether any output was refused.
@@ -89,31 +78,13 @@ func (rs Results) Summary(failed bool) (parts []string) {
 	} else if failed {
 		return parts
 	}
-	var serving, hollow, loaded, unchecked tally
-	for _, r := range verified {
-		lacking := lists.Filter(r.Served, func(target served) bool { return target.IsHollow })
-		if whole := lists.Without(r.Served, lacking); len(whole) > 0 {
-			serving.add(describeTargets(whole), r)
-		}
-		if len(lacking) > 0 {
-			hollow.add(describeTargets(lacking), r)
-		}
-		loaded.add(text.And(r.Loaded), r)
+	serving := verified.groupBy(result.servedInFull)
+	slices.SortStableFunc(serving, func(a, b []result) int { return len(b) - len(a) })
+	for _, outputs := range serving {
+		parts = append(parts, countKinds(outputs)+agree(len(outputs), " serve")+outputs[0].servedInFull())
 	}
-	repeats := 0
-	for _, r := range rs {
-		repeats += r.Repeats
-		for _, detail := range r.Unchecked {
-			unchecked.add(detail, r)
-		}
-	}
-	slices.SortStableFunc(serving.phrases, func(a, b string) int { return len(serving.outputs[b]) - len(serving.outputs[a]) })
-	for _, targets := range serving.phrases {
-		outputs := serving.outputs[targets]
-		parts = append(parts, countKinds(outputs)+agree(len(outputs), " serve")+targets)
-	}
-	for _, targets := range hollow.phrases {
-		parts = append(parts, fmt.Sprintf("hollow kernels in %s do no work on %s", nameOrCount(hollow.outputs[targets]), targets))
+	for _, outputs := range verified.groupBy(result.servedHollow) {
+		parts = append(parts, fmt.Sprintf("hollow kernels in %s do no work on %s", nameOrCount(outputs), outputs[0].servedHollow()))
 	}
 	if excused := rs.where(func(r result) bool { return r.Excused }); len(excused) > 0 {
 		parts = append(parts, "gpu.toml allows gaps in "+nameOrCount(excused))
@@ -121,14 +92,15 @@ func (rs Results) Summary(failed bool) (parts []string) {
 	if lacking := rs.where(func(r result) bool { return r.LacksOthersCode }); len(lacking) > 0 {
 		parts = append(parts, "third-party code has gaps in "+nameOrCount(lacking))
 	}
-	parts = slices.Concat(parts, rs.describeCosts(), describeLoads(loaded))
+	parts = slices.Concat(parts, rs.describeCosts(), verified.describeLoads())
 	if empty := rs.where(func(r result) bool { return r.Empty }); len(empty) > 0 {
 		parts = append(parts, countKinds(empty)+" without kernels needed no check")
 	}
-	for _, detail := range unchecked.phrases {
-		parts = append(parts, fmt.Sprintf("not checked: %s (%s)", nameOrCount(unchecked.outputs[detail]), detail))
+	for _, detail := range text.Distinct(slices.Concat(lists.Map(rs, func(r result) []string { return r.Unchecked })...)) {
+		unchecked := rs.where(func(r result) bool { return slices.Contains(r.Unchecked, detail) })
+		parts = append(parts, fmt.Sprintf("not checked: %s (%s)", nameOrCount(unchecked), detail))
 	}
-	if repeats > 0 {
+	if repeats := lists.Count(rs, func(r result) bool { return r.IsRepeat }); repeats > 0 {
 		parts = append(parts, "the warnings above also apply to "+text.Count(repeats, "more file"))
 	}
 	return parts
@@ -163,18 +135,27 @@ func (rs Results) describeCosts() (parts []string) {
 	return parts
 }
 
-func describeLoads(loaded tally) (parts []string) {
-	for _, gpus := range loaded.phrases {
-		part := "loaded on " + gpus
-		if gpus == "" {
+func (rs Results) describeLoads() (parts []string) {
+	groups := lists.Group(rs, func(r result) string { return text.And(r.Loaded) })
+	for _, outputs := range groups {
+		part := "loaded on " + text.And(outputs[0].Loaded)
+		if len(outputs[0].Loaded) == 0 {
 			part = "not loaded on a GPU"
 		}
-		if len(loaded.phrases) > 1 {
-			part = countKinds(loaded.outputs[gpus]) + " " + part
+		if len(groups) > 1 {
+			part = countKinds(outputs) + " " + part
 		}
 		parts = append(parts, part)
 	}
 	return parts
+}
+
+func (r result) servedInFull() string {
+	return describeTargets(lists.Filter(r.Served, func(target served) bool { return !target.IsHollow }))
+}
+
+func (r result) servedHollow() string {
+	return describeTargets(lists.Filter(r.Served, func(target served) bool { return target.IsHollow }))
 }
 
 // describeTargets names a driver once, after the run of targets that share it.

@@ -33,7 +33,7 @@ func TestSummary(t *testing.T) {
 
 func TestOverrideMustHoldForTheWholeBuild(t *testing.T) {
 	one := result{Served: []served{{Name: "H100"}}, Override: "H100"}
-	if got := (Results{one, {Repeats: 1}, one}).Override(); got != "H100" {
+	if got := (Results{one, {IsRepeat: true}, one}).Override(); got != "H100" {
 		t.Errorf("got %q for a build with one override", got)
 	}
 	if got := (Results{one, {Served: one.Served}}).Override(); got != "" {
