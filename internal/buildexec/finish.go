@@ -34,6 +34,9 @@ func (s *search) finish(ctx context.Context, closing io.Writer, commandFailed bo
 		if len(s.waiting) > 0 {
 			parts = append(parts, "not built again since the fleet changed, and not checked: "+firstAndCount(s.waiting))
 		}
+		if len(parts) > 0 && len(s.unsearched) > 0 {
+			parts = append(parts, "not searched to its end for old outputs: "+firstAndCount(s.unsearched))
+		}
 	}
 	if len(parts) > 0 {
 		text.Say(closing, strings.Join(parts, "; "))

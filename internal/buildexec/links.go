@@ -32,12 +32,15 @@ func (s *search) followLinks(links []string, files map[string]fs.FileInfo) {
 			continue
 		}
 		root := fsutil.RealPath(link)
-		outputs := buildtree.Probe(root, func(path string, info fs.FileInfo) bool {
+		outputs, gaveUp := buildtree.Probe(root, func(path string, info fs.FileInfo) bool {
 			if s.entries[path].Built {
 				return true
 			}
 			return isBinary(path, info) && s.isMostlyFromSources(path, words)
 		})
+		if gaveUp {
+			s.unsearched = append(s.unsearched, link)
+		}
 		for path := range outputs {
 			s.linked[path] = filepath.Join(link, strings.TrimPrefix(path, root))
 		}

@@ -61,6 +61,9 @@ type search struct {
 	// linked holds the outputs that lie behind symbolic links, each with its path through the link.
 	linked map[string]string
 
+	// unsearched are the links behind which the search gave up.
+	unsearched []string
+
 	entries map[string]ledger.Entry
 	known   modules
 

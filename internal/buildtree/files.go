@@ -33,26 +33,29 @@ func Files(folder string, skip func(dir string) bool) iter.Seq2[string, fs.FileI
 }
 
 // Probe returns the files that isOutput picks below a folder which may be huge, and none of the project's.
-// It reads the nearest folders first, and gives up once it has read many names without finding an output.
-func Probe(root string, isOutput func(string, fs.FileInfo) bool) map[string]fs.FileInfo {
+// It reads the nearest folders first, and gives up once it has read many names without finding an output or any other object file.
+func Probe(root string, isOutput func(string, fs.FileInfo) bool) (outputs map[string]fs.FileInfo, gaveUp bool) {
 	const patience = 2000
 	outputs, left := map[string]fs.FileInfo{}, patience
-	for queue := []string{root}; len(queue) > 0 && left > 0; queue = queue[1:] {
+	for queue := []string{root}; len(queue) > 0; queue = queue[1:] {
 		if holdsNoResults(queue[0]) || isOthersWork(queue[0]) {
 			continue
 		}
 		for entry := range entriesOf(queue[0]) {
 			path := filepath.Join(queue[0], entry.Name())
 			if left--; left < 0 {
-				break
-			} else if entry.IsDir() {
+				return outputs, true
+			}
+			if entry.IsDir() {
 				queue = append(queue, path)
 			} else if info, err := entry.Info(); err == nil && info.Mode().IsRegular() && isOutput(path, info) {
 				outputs[path], left = info, patience
+			} else if filepath.Ext(path) == ".o" {
+				left = patience
 			}
 		}
 	}
-	return outputs
+	return outputs, false
 }
 
 // entriesOf reads no more of a folder than is used.
