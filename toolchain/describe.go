@@ -59,15 +59,12 @@ func DescribeContext(ctx context.Context, nvcc string) (*Toolkit, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s is not a working nvcc: %w", text.Printable(nvcc), err)
 	}
-	return toolkit, nil
+	return workingCopyOf(ctx, toolkit)
 }
 
 func describe(ctx context.Context, path string) (*Toolkit, error) {
 	program, err := openProgram(path)
 	if err != nil {
-		return nil, err
-	}
-	if program.path, err = workingNVCC(ctx, program.path); err != nil {
 		return nil, err
 	}
 	store, key := cache.Open[description]("nvcc-2"), program.cacheKey()

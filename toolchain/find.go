@@ -66,11 +66,9 @@ func (s Search) Find(ctx context.Context) (*Toolkit, error) {
 			return nil, ctx.Err()
 		case found.Err == nil && s.Constraint.Allows(found.Toolkit.Version):
 			if found.Source != FromInstall || s.Choose == nil {
-				return found.Toolkit, nil
+				return workingCopyOf(ctx, found.Toolkit)
 			}
 			installs = append(installs, found.Toolkit)
-		case errors.Is(found.Err, errNoCopy):
-			return nil, found.Err
 		case found.Err != nil && found.Source == fromGogpuNVCC:
 			return nil, problem.New("GOGPU_NVCC names %s, which is not a working nvcc: %w", text.Printable(found.Path), found.Err).
 				Fix("set GOGPU_NVCC to a toolkit's bin/nvcc, or unset it")
@@ -84,9 +82,9 @@ func (s Search) Find(ctx context.Context) (*Toolkit, error) {
 	case 0:
 		return nil, notFound(s.Constraint, passed)
 	case 1:
-		return installs[0], nil
+		return workingCopyOf(ctx, installs[0])
 	default:
-		return s.Choose(installs), nil
+		return workingCopyOf(ctx, s.Choose(installs))
 	}
 }
 
@@ -100,7 +98,9 @@ func List() []Found {
 func ListContext(ctx context.Context) ([]Found, error) {
 	var all []Found
 	for found := range candidates() {
-		found.describe(ctx)
+		if found.describe(ctx); found.Err == nil {
+			found.Toolkit, found.Err = workingCopyOf(ctx, found.Toolkit)
+		}
 		if ctx.Err() != nil {
 			return nil, ctx.Err()
 		}

@@ -91,8 +91,9 @@ func Remove(ctx context.Context, version gencode.Version, progress io.Writer) (s
 	if err != nil {
 		return "", err
 	}
+	prefix := filepath.Join(dir, "cuda-"+version.String())
 	// Copies stay behind when the cache is deleted.
-	copies := copiesOf(version)
+	copies := copiesOf(version, prefix)
 	if have := Installed(); !slices.Contains(have, version) && len(copies) == 0 {
 		absent := problem.New("gogpu has not installed CUDA %s in %s", version, dir)
 		if len(have) > 0 {
@@ -101,7 +102,7 @@ func Remove(ctx context.Context, version gencode.Version, progress io.Writer) (s
 		return "", absent.Fix("remove any other toolkit in the way that it was installed")
 	}
 	folders := copies
-	if prefix := filepath.Join(dir, "cuda-"+version.String()); fsutil.Exists(prefix) {
+	if fsutil.Exists(prefix) {
 		folders = append([]string{prefix}, copies...)
 	}
 	lock, err := lockInstalls(ctx, dir, progress)
@@ -117,10 +118,9 @@ func Remove(ctx context.Context, version gencode.Version, progress io.Writer) (s
 	return folders[0], nil
 }
 
-// removeInstall takes the marks first, so that a half-removed install or copy is not used.
+// removeInstall takes the mark first, so that a half-removed install is not found.
 func removeInstall(prefix string) error {
 	_ = os.Remove(filepath.Join(prefix, completeName))
-	_ = os.Remove(filepath.Join(prefix, sourceName))
 	return os.RemoveAll(prefix)
 }
 

@@ -23,6 +23,8 @@ func TestInstallConcurrently(t *testing.T) {
 	path := os.Getenv("PATH")
 	isolate(t)
 	t.Setenv("PATH", path)
+	// Installs and their copies have a lock each, even in one folder.
+	t.Setenv("GOGPU_CACHE", filepath.Join(os.Getenv("XDG_DATA_HOME"), "gogpu"))
 
 	// What a killed install leaves is never found, and is replaced.
 	standIn(t, filepath.Join(os.Getenv("GOGPU_CACHE"), "toolkits", "cuda-12.9"), "12.9")

@@ -1,6 +1,7 @@
 package toolchain
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -24,13 +25,13 @@ import (
 // sourceName is the file in a working copy that names its install, and then the packages which that had.
 const sourceName = ".gogpu-source"
 
-// errNoCopy stops a search, which would otherwise go on to another compiler.
+// errNoCopy marks a failure that installing again would not mend.
 var errNoCopy = errors.New("cannot copy the toolkit out of gogpu's cache")
 
 // workingCopies returns the folder of the copies, or "" if there can be none.
 func workingCopies() string {
 	if data := cache.Data(); data != "" {
-		return filepath.Join(data, "toolkits")
+		return filepath.Join(data, "copies")
 	}
 	return ""
 }
@@ -53,31 +54,41 @@ func copyOf(prefix string) string {
 	return filepath.Join(workingCopies(), "cuda-"+filepath.Base(strings.TrimSpace(string(release))))
 }
 
-// copiesOf returns the working copies of every release of a version.
-func copiesOf(version gencode.Version) (roots []string) {
+// copiesOf returns the working copies of a version, without those of another cache's install.
+func copiesOf(version gencode.Version, prefix string) (roots []string) {
 	entries, _ := os.ReadDir(workingCopies())
 	for _, entry := range entries {
-		if strings.HasPrefix(entry.Name()+".", "cuda-"+version.String()+".") {
-			roots = append(roots, filepath.Join(workingCopies(), entry.Name()))
+		root := filepath.Join(workingCopies(), entry.Name())
+		isCopy := strings.HasPrefix(entry.Name()+".", "cuda-"+version.String()+".") && fsutil.Exists(filepath.Join(root, sourceName))
+		if source := installOf(root); isCopy && (source == "" || fsutil.Same(source, prefix)) {
+			roots = append(roots, root)
 		}
 	}
 	return roots
 }
 
-// workingNVCC returns the nvcc that builds get in place of the given one.
-func workingNVCC(ctx context.Context, nvcc string) (string, error) {
-	root := filepath.Dir(filepath.Dir(nvcc))
-	prefix := installOf(root)
-	if prefix == "" || nvcc != nvccUnder(root) {
-		return nvcc, nil
+// workingCopyOf returns the toolkit that builds get in place of the given one, which is mostly that one itself.
+func workingCopyOf(ctx context.Context, toolkit *Toolkit) (*Toolkit, error) {
+	prefix := installOf(toolkit.Root)
+	if isScript := toolkit.NVCC != nvccUnder(toolkit.Root); prefix == "" || isScript {
+		return toolkit, nil
 	}
-	source, _ := os.ReadFile(filepath.Join(copyOf(prefix), sourceName))
-	if string(source) != sourceOf(prefix) {
-		if copied, err := updateCopy(ctx, prefix); !copied {
-			return nvcc, err
+	if source, _ := os.ReadFile(filepath.Join(copyOf(prefix), sourceName)); string(source) != sourceOf(prefix) {
+		copied, err := updateCopy(ctx, prefix)
+		if err != nil {
+			return nil, err
+		}
+		if !copied {
+			return toolkit, nil
 		}
 	}
-	return fsutil.RealPath(nvccUnder(copyOf(prefix))), nil
+	working, err := describe(ctx, nvccUnder(copyOf(prefix)))
+	if err != nil {
+		return nil, problem.New("%w: the nvcc in %s does not work: %w", errNoCopy, copyOf(prefix), err).
+			Fix("run gogpu toolkit install %s, or set XDG_DATA_HOME to a folder whose programs may be run", toolkit.Version)
+	}
+	working.Source = toolkit.Source
+	return working, nil
 }
 
 // sourceOf changes when conda adds or updates a package.
@@ -95,18 +106,9 @@ func updateCopy(ctx context.Context, prefix string) (copied bool, err error) {
 	}
 	defer lock.Close()
 	prefix = fsutil.RealPath(prefix)
-	root, source := copyOf(prefix), sourceOf(prefix)
+	root := copyOf(prefix)
 	isNew := !fsutil.Exists(root)
-	err = fs.WalkDir(os.DirFS(prefix), ".", func(name string, entry fs.DirEntry, err error) error {
-		if err != nil || name == completeName {
-			return err
-		}
-		return copyEntry(prefix, root, name, entry)
-	})
-	if err == nil {
-		err = fsutil.WriteFile(filepath.Join(root, sourceName), []byte(source))
-	}
-	if err == nil {
+	if err = copyInstall(prefix, root); err == nil {
 		return true, nil
 	}
 	if isNew {
@@ -115,6 +117,24 @@ func updateCopy(ctx context.Context, prefix string) (copied bool, err error) {
 	return false, problem.New("%w: %w", errNoCopy, err).
 		Because("a program that looks for its libraries in the cache would stop working when that is deleted").
 		Fix("make room in %s, or set XDG_DATA_HOME to a folder on the cache's disk", workingCopies())
+}
+
+// copyInstall marks the copy as gogpu's before it begins, and names the packages only when all are there.
+func copyInstall(prefix, root string) error {
+	mark, source := filepath.Join(root, sourceName), sourceOf(prefix)
+	if err := cmp.Or(os.MkdirAll(root, 0o777), fsutil.WriteFile(mark, []byte(prefix))); err != nil {
+		return err
+	}
+	err := fs.WalkDir(os.DirFS(prefix), ".", func(name string, entry fs.DirEntry, err error) error {
+		if err != nil || name == completeName {
+			return err
+		}
+		return copyEntry(prefix, root, name, entry)
+	})
+	if err != nil {
+		return err
+	}
+	return fsutil.WriteFile(mark, []byte(source))
 }
 
 // copyEntry renames a draft, so that a running build or program never meets half a file.

@@ -18,7 +18,7 @@ func leaveInstall(t *testing.T) (prefix, workingCopy string) {
 	prefix = filepath.Join(os.Getenv("GOGPU_CACHE"), "toolkits", "cuda-12.9")
 	standIn(t, prefix, "12.9")
 	must(t, os.WriteFile(filepath.Join(prefix, ".gogpu-complete"), []byte("12.9.1\n"), 0o666))
-	return prefix, filepath.Join(os.Getenv("XDG_DATA_HOME"), "gogpu", "toolkits", "cuda-12.9.1")
+	return prefix, filepath.Join(os.Getenv("XDG_DATA_HOME"), "gogpu", "copies", "cuda-12.9.1")
 }
 
 // addLibrary does what conda does for a package with one library. Its soname is an absolute link, as cuDNN's are.
@@ -82,5 +82,31 @@ func TestWorkingCopyThatCannotBeMade(t *testing.T) {
 		if toolkit, err := find(t, ""); err != nil || toolkit.Root != prefix {
 			t.Errorf("with %s got %#v, %v", data, toolkit, err)
 		}
+	}
+}
+
+func TestOnlyTheChosenInstallIsCopied(t *testing.T) {
+	isolate(t)
+	_, workingCopy := leaveInstall(t)
+	_, err := find(t, "13")
+	wantError(t, err, "is CUDA 12.9")
+	if _, err := os.Stat(workingCopy); err == nil {
+		t.Error("a toolkit that the search passed over was copied")
+	}
+}
+
+func TestRemoveLeavesWhatIsNotThisCaches(t *testing.T) {
+	isolate(t)
+	_, workingCopy := leaveInstall(t)
+	_, err := find(t, "")
+	must(t, err)
+	notes := writeScript(t, filepath.Join(filepath.Dir(workingCopy), "cuda-12.9.mine", "notes"), "")
+
+	t.Setenv("GOGPU_CACHE", t.TempDir())
+	_, err = toolchain.Remove(t.Context(), cuda129, io.Discard)
+	wantError(t, err, "has not installed CUDA 12.9")
+	for _, kept := range []string{workingCopy, notes} {
+		_, err := os.Stat(kept)
+		must(t, err)
 	}
 }
