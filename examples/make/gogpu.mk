@@ -15,8 +15,11 @@ export GOGPU_STAMP $(gogpu_settings)
 
 # Before make looks at any file, this marks as old what gogpu built for another plan.
 # Status 1 tells of a stale file that is not gogpu's to change. The compiles that
-# follow report any other fault, so "make clean" always works.
-gogpu_cleans := $(filter %clean %cleanall %cleanup clean-% clean_%,$(foreach goal,$(MAKECMDGOALS),$(if $(suffix $(goal)),,$(goal))))
+# follow report any other fault, so "make clean" always works. A goal that cleans
+# only a part, such as clean-docs, does not excuse the goals beside it.
+gogpu_partly := $(filter %clean %cleanall %cleanup clean-% clean_%,$(foreach goal,$(MAKECMDGOALS),$(if $(suffix $(goal)),,$(goal))))
+gogpu_wholly := $(filter clean distclean realclean maintainer-clean cleanall clean-all clean_all cleanup clobber mrproper,$(MAKECMDGOALS))
+gogpu_cleans := $(or $(gogpu_wholly),$(if $(filter-out $(gogpu_partly),$(MAKECMDGOALS)),,$(gogpu_partly)))
 gogpu_status := $(shell said=$$($(foreach name,$(gogpu_settings),$(name)=$(call gogpu_quote,$($(name)))) \
   $(GOGPU) stamp .gogpu.stamp $(NVCC) 2>&1); status=$$?; \
   [ $$status -gt 1 ] || [ -z "$$said" ] || [ -n "$(gogpu_cleans)" ] || printf '%s\n' "$$said" >&2; echo $$status)

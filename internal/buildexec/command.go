@@ -62,16 +62,24 @@ func runsCompilerByHand(command []string) bool {
 	return runsNVCC && !regexp.MustCompile(`make|ninja|meson`).MatchString(line)
 }
 
-// cleans reports a command such as "make -j8 distclean", whose last goal is to clean.
+// cleans reports a command such as "make -j8 distclean", whose last goal is to clean, or "scons -c".
 func cleans(command []string) bool {
+	if buildtree.IgnoresDates(command[:1]) && (slices.Contains(command, "-c") || slices.Contains(command, "--clean")) {
+		return true
+	}
 	for _, word := range slices.Backward(essentialWords(command)) {
 		info, err := os.Stat(word)
 		isFolder := err == nil && info.IsDir()
 		if !isFolder && !strings.HasPrefix(word, "-") && !strings.Contains(word, "=") {
-			return regexp.MustCompile(`clean(all|up|[-_]\w+)?$`).MatchString(word)
+			return regexp.MustCompile(`(clean(all|up|[-_]\w+)?|^clobber|^mrproper)$`).MatchString(word)
 		}
 	}
 	return false
+}
+
+// onlyAsks reports a command such as "scons -n", which builds nothing.
+func onlyAsks(command []string) bool {
+	return slices.ContainsFunc(command, regexp.MustCompile(`^(-n|-h|--(dry-run|just-print|no-exec|help|version))$`).MatchString)
 }
 
 // installedFiles returns what CMake has installed since a command began. It gives each

@@ -31,7 +31,7 @@ func (s *search) isStaleCopy(path string, info fs.FileInfo, unchanged bool) bool
 
 // isBackup reports a copy of an output that the build has then made again. It lies beside that output or has a telling name.
 func (s *search) isBackup(path string, info fs.FileInfo) bool {
-	isNamedSo := regexp.MustCompile(`(?i)(^|[\W_])(backup|bak|old|prev|save|snapshot)`).MatchString(fsutil.Short(s.nameOf(path)))
+	isNamedSo := namesBackup(fsutil.Short(s.nameOf(path)))
 	return slices.ContainsFunc(s.known.history, func(original ledger.Entry) bool {
 		hasItsDate := original.Version == ledger.VersionOf(info) || ledger.IsDatedBack(info)
 		if !hasItsDate || original.Version.Size != info.Size() || original.Path == path {
@@ -41,6 +41,10 @@ func (s *search) isBackup(path string, info fs.FileInfo) bool {
 		wasMadeAgain := err == nil && !now.ModTime().Before(cache.ChangeTime(info))
 		return wasMadeAgain && (isNamedSo || filepath.Dir(original.Path) == filepath.Dir(path))
 	})
+}
+
+func namesBackup(path string) bool {
+	return regexp.MustCompile(`(?i)(^|[\W_])(backups?|bak|old|prev(ious)?|saved?|snapshots?)($|[\W_\d])`).MatchString(path)
 }
 
 // isDue reports a derived file that the next build to want it will make again, since its input is newer or soon will be.

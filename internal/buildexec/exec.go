@@ -129,7 +129,7 @@ func asCallsSeeIt(ctx context.Context, options fleet.Options, words []string) (*
 func begin(run ledger.Run, loaded *fleet.Fleet, folder string, command []string) (ledger.Run, error) {
 	run.Build = ledger.Build{
 		Folder: cache.Key(folder), Command: cache.Key(essentialWords(command)...), HasOwnTargets: loaded.Override() != "",
-		Program: programOf(command), IgnoresDates: buildtree.IgnoresDates(command),
+		Program: programOf(command), IgnoresDates: buildtree.IgnoresDates(command), OnlyAsks: onlyAsks(command),
 	}
 	run.Expire(func(entry ledger.Entry) bool {
 		isInFolder := fsutil.Within(folder, entry.Path) || fsutil.Within(folder, entry.Via)

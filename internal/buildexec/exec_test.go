@@ -24,7 +24,7 @@ func TestLeftoversCountOnlyAfterACommandThatBuilds(t *testing.T) {
 	for command, folder := range map[string]string{
 		"make": ".", "make clean all": ".", "make cleanroom": ".", "./build.sh": ".", "make -C lib": "lib",
 		"cmake --build tree": "tree", "ninja -C tree": "tree",
-		"make clean": "", "make distclean -j 8 V=1": "", "make clean -C lib": "", "cmake --build tree --target clean": "",
+		"make clean": "", "make clobber": "", "scons -Q -c": "", "make distclean -j 8 V=1": "", "make clean -C lib": "", "cmake --build tree --target clean": "",
 		"cmake -B tree": "", "cmake -B new": "", "meson setup new": "",
 	} {
 		var want []string

@@ -72,8 +72,8 @@ func (s *search) report(other error) (refused error) {
 // causes tells, once for the build, how the new files that have failed came to miss the fleet.
 func (s *search) causes() (causes []error) {
 	if len(s.outdated) > 0 {
-		causes = append(causes, problem.New("code that gogpu compiled for other targets has gone into %s", firstAndCount(s.outdated)).
-			Fix("build the project for the fleet first, then run this command again"))
+		outdated := problem.New("code that gogpu compiled for other targets has gone into %s", firstAndCount(s.outdated))
+		causes = append(causes, s.withCacheFix(outdated).Fix("build the project for the fleet first, then run this command again"))
 	}
 	if len(s.fitted) > 0 {
 		causes = append(causes, problem.New("gogpu fit has made %s for other targets than this build's", firstAndCount(s.fitted)).
@@ -85,6 +85,14 @@ func (s *search) causes() (causes []error) {
 			Fix(`if the build runs nvcc by its path, make it run "nvcc" or $NVCC instead; then remove the file`))
 	}
 	return causes
+}
+
+// withCacheFix adds a fix for old code that removing the file would only bring back.
+func (s *search) withCacheFix(p *problem.Problem) *problem.Problem {
+	if s.ranSCons {
+		return p.Fix("if SCons took it from its CacheDir, remove the file and build with --cache-disable, or empty that cache")
+	}
+	return p
 }
 
 // trustedGaps looks at all the objects that the project has chosen architectures for under

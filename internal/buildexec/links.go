@@ -12,7 +12,6 @@ import (
 
 	"github.com/gogpu/gogpu/internal/buildtree"
 	"github.com/gogpu/gogpu/internal/fsutil"
-	"github.com/gogpu/gogpu/internal/lists"
 )
 
 // A symbolic link may lead to the build's outputs, as "build -> /scratch/x" does, or to a toolkit, a
@@ -25,10 +24,9 @@ func (s *search) followLinks(links []string, files map[string]fs.FileInfo) {
 	if links = slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(links))), s.leadsToNoOutputs); len(links) == 0 {
 		return
 	}
-	words := buildWords(files)
 	for _, link := range links {
 		// The end of a name may be computed, as in build-$(ARCH).
-		if start := regexp.MustCompile(`\pL+`).FindString(filepath.Base(link)); !strings.Contains(words, start) {
+		if start := regexp.MustCompile(`\pL+`).FindString(filepath.Base(link)); !strings.Contains(s.buildWords(), start) {
 			continue
 		}
 		root := fsutil.RealPath(link)
@@ -36,7 +34,7 @@ func (s *search) followLinks(links []string, files map[string]fs.FileInfo) {
 			if s.entries[path].Built {
 				return true
 			}
-			return isBinary(path, info) && s.isMostlyFromSources(path, words)
+			return isBinary(path, info) && s.isMostlyFromSources(path)
 		})
 		if gaveUp {
 			s.unsearched = append(s.unsearched, link)
@@ -64,28 +62,4 @@ func (s *search) leadsToNoOutputs(link string) bool {
 		isVendors := fsutil.Within(folder, link) && isVendored(folder, link+string(filepath.Separator))
 		return isVendors || fsutil.Within(folder, root) || fsutil.Within(root, folder)
 	})
-}
-
-// buildWords returns the text in which a build may name a file: its command, its environment and its build files.
-func buildWords(files map[string]fs.FileInfo) string {
-	const largest = 1 << 20
-	isBuildFile := regexp.MustCompile(`(?i)makefile|justfile|^(scons|wscript|cmakelists|build|setup)|\.(mk|mak|make|inc|sh|ninja|cmake|build)$`)
-	words := slices.Concat(os.Args, os.Environ())
-	for path, info := range files {
-		if info.Size() < largest && isBuildFile.MatchString(info.Name()) {
-			content, _ := os.ReadFile(path)
-			words = append(words, string(content))
-		}
-	}
-	return strings.Join(words, "\n")
-}
-
-// isMostlyFromSources asks more than isFromSources does, since another's library may share a file name or two with the project.
-func (s *search) isMostlyFromSources(path, words string) bool {
-	names, isStripped := compiledFrom(path)
-	if isStripped {
-		return strings.Contains(words, filepath.Base(path))
-	}
-	own := len(lists.Filter(names, s.hasSource))
-	return own > 0 && 2*own >= len(names)
 }

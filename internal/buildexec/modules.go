@@ -21,6 +21,9 @@ type modules struct {
 
 	// history holds every entry, those of replaced files too.
 	history []ledger.Entry
+
+	// writers holds the builds that have written each path.
+	writers map[string][]ledger.Build
 }
 
 // learnModules also reads the ledgers of the trees that the command has not built in, since it may
@@ -39,10 +42,13 @@ func (s *search) learnModules(files map[string]fs.FileInfo) {
 	for _, part := range s.parts {
 		ledgers = append(slices.DeleteFunc(ledgers, func(l ledger.Ledger) bool { return l == part.Ledger }), part.Ledger)
 	}
-	s.known = modules{compiledTo: map[string]ledger.Entry{}, origins: map[string]verdict.Origin{}}
+	s.known = modules{compiledTo: map[string]ledger.Entry{}, origins: map[string]verdict.Origin{}, writers: map[string][]ledger.Build{}}
 	for _, book := range ledgers {
 		for _, entry := range book.History() {
 			s.known.history = append(s.known.history, entry)
+			if entry.Built {
+				s.known.writers[entry.Path] = append(s.known.writers[entry.Path], entry.Build)
+			}
 			for _, module := range entry.Modules {
 				s.known.compiledTo[module] = entry
 			}

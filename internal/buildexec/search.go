@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/gogpu/gogpu/internal/buildtree"
@@ -64,6 +65,11 @@ type search struct {
 	// unsearched are the links behind which the search gave up.
 	unsearched []string
 
+	// These are read only when a file needs them.
+	sources     func() map[string][]string
+	kernelNames func() map[string]bool
+	buildWords  func() string
+
 	entries map[string]ledger.Entry
 	known   modules
 
@@ -88,6 +94,7 @@ func (s *search) run(ctx context.Context) error {
 	for _, part := range s.parts {
 		maps.Copy(s.entries, part.Ledger.Entries())
 	}
+	s.sources, s.kernelNames = sync.OnceValue(s.findSources), sync.OnceValue(s.findKernelNames)
 	files := s.files()
 	s.learnModules(files)
 	for _, info := range files {
@@ -141,6 +148,7 @@ func (s *search) files() map[string]fs.FileInfo {
 			}
 		}
 	}
+	s.buildWords = sync.OnceValue(func() string { return buildWords(files) })
 	s.followLinks(links, files)
 	for path, entry := range s.entries {
 		isOfBuild := entry.Build.Folder == s.parts[0].Build.Folder && !s.isUnderOtherSnippet(filepath.Dir(path))

@@ -4,8 +4,10 @@ import (
 	"io/fs"
 	"iter"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/gogpu/gogpu/internal/cache"
 	"github.com/gogpu/gogpu/internal/fsutil"
@@ -74,6 +76,13 @@ func entriesOf(dir string) iter.Seq[fs.DirEntry] {
 	}
 }
 
+// IsTracked reports whether git tracks a file.
+func IsTracked(path string) bool {
+	git := exec.Command("git", "--literal-pathspecs", "ls-files", "--error-unmatch", "--", filepath.Base(path))
+	git.Dir = filepath.Dir(path)
+	return git.Run() == nil
+}
+
 // isOthersWork reports another project or a toolkit.
 func isOthersWork(dir string) bool { return holdsAny(dir, ".git", "gpu.toml", "bin/nvcc") }
 
@@ -86,5 +95,14 @@ func holdsNoResults(dir string) bool {
 	hasKnownName := slices.Contains([]string{".git", ".hg", ".cache", ".ccache"}, filepath.Base(dir))
 	hasKnownPath := slices.Contains([]string{caches, cache.Data(), os.Getenv("CCACHE_DIR"), os.Getenv("SCCACHE_DIR"), "/proc", "/sys", "/dev"}, dir)
 	// The last is CMake's record of the platform, with the programs that it built for that.
-	return IsScratch(dir) || hasKnownName || hasKnownPath || holdsAny(dir, "pyvenv.cfg", "conda-meta", "CMakeSystem.cmake")
+	return IsScratch(dir) || hasKnownName || hasKnownPath || isSConsCache(dir) || holdsAny(dir, "pyvenv.cfg", "conda-meta", "CMakeSystem.cmake")
+}
+
+func isSConsCache(dir string) bool {
+	settings := filepath.Join(dir, "config")
+	if info, err := os.Stat(settings); err != nil || !info.Mode().IsRegular() || info.Size() > 100 {
+		return false
+	}
+	content, _ := os.ReadFile(settings)
+	return strings.HasPrefix(string(content), `{"prefix_len":`)
 }

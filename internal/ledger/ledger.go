@@ -26,6 +26,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/gogpu/gogpu/internal/buildtree"
 	"github.com/gogpu/gogpu/internal/cache"
 	"github.com/gogpu/gogpu/internal/fsutil"
 	"github.com/gogpu/gogpu/internal/verdict"
@@ -195,7 +196,8 @@ func (r Run) Expire(concerns func(Entry) bool) (changed bool) {
 		info, err := os.Lstat(entry.Path)
 		switch isDateless := entry.Undated || r.Build.ignoresDateOf(entry); {
 		case err != nil:
-		case isDateless && entry.IsExact():
+		// A file that git tracks may be an input of the build, whoever wrote it.
+		case isDateless && !r.Build.OnlyAsks && entry.IsExact() && !buildtree.IsTracked(entry.Path):
 			changed = os.Remove(entry.Path) == nil || changed
 		case !IsDatedBack(info) && entry.IsExact():
 			changed = dateBack(entry.Path, entry.hasOthersLinks(info, entries)) == nil || changed

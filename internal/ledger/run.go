@@ -33,6 +33,9 @@ type Build struct {
 	Program      string `json:",omitempty"`
 	IgnoresDates bool   `json:",omitempty"`
 
+	// OnlyAsks tells that the command is a dry run or asks for help, and so would make no removed file again.
+	OnlyAsks bool `json:",omitempty"`
+
 	// HasOwnTargets tells that the command was run for other targets than those of gpu.toml.
 	HasOwnTargets bool `json:",omitempty"`
 }
