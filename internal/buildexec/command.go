@@ -64,7 +64,8 @@ func runsCompilerByHand(command []string) bool {
 
 // cleans reports a command such as "make -j8 distclean", whose last goal is to clean, or "scons -c".
 func cleans(command []string) bool {
-	if buildtree.IgnoresDates(command[:1]) && (slices.Contains(command, "-c") || slices.Contains(command, "--clean")) {
+	hasCleanOption := slices.Contains(command, "-c") || slices.Contains(command, "--clean")
+	if hasCleanOption && buildtree.IgnoresDates(command[:1]) {
 		return true
 	}
 	for _, word := range slices.Backward(essentialWords(command)) {

@@ -129,7 +129,8 @@ func (s *search) shareFromSources(path string) float64 {
 // isOwnStripped also goes by the file's name, since macros and libraries make kernels that no source declares.
 func (s *search) isOwnStripped(path string, file *fatbin.File) bool {
 	// A build also names the libraries that it links against, but seldom the programs of others.
-	if name := filepath.Base(path); file.Format == fatbin.Program && (s.hasSource(name) || s.isNamedByBuild(name)) {
+	isKnownName := s.hasSource(path) || s.isNamedByBuild(filepath.Base(path))
+	if file.Format == fatbin.Program && isKnownName {
 		return true
 	}
 	var names []string
