@@ -60,6 +60,8 @@ func newStandIn(toolkit *toolchain.Toolkit, tools standInTools) standIn {
 	root := filepath.Join(data, "exec", cache.Key(tools.gogpu, toolkit.NVCC, tools.prelude, cmake, sccache, ld), buildtree.StandInFolder)
 	s := standIn{root: root, files: map[string]string{}, links: map[string]string{realNVCCLink: toolkit.NVCC}}
 	s.files["bin/nvcc"] = "#!/bin/sh\n" + tools.prelude + "exec " + shellquote.Join(tools.gogpu, "launch", toolkit.NVCC) + ` "$@"` + "\n"
+	// Meson otherwise looks for the version in the headers, and does not follow a link to their folder.
+	s.files["version.txt"] = "CUDA Version " + toolkit.Release + "\n"
 	if cmake != "" {
 		preload := filepath.Join(root, "preload.cmake")
 		s.files["bin/cmake"] = fmt.Sprintf(templates.CMakeStandIn, shellquote.Join(cmake), shellquote.Join(preload))

@@ -12,6 +12,7 @@ import (
 	"github.com/gogpu/gogpu/internal/buildtree"
 	"github.com/gogpu/gogpu/internal/cache"
 	"github.com/gogpu/gogpu/internal/fsutil"
+	"github.com/gogpu/gogpu/internal/lists"
 )
 
 // foldersOf returns the folder that a command builds in, and every folder that it names.
@@ -28,13 +29,21 @@ func foldersOf(command []string) (folder string, named []string) {
 			continue
 		}
 		named = append(named, word)
-		tree, found := buildtree.FindTree(word)
-		isTree := found && fsutil.Same(tree.Dir, word)
-		if isTree || option == "-C" || option == "--directory" {
+		if isBuildTree(word) || option == "-C" || option == "--directory" {
 			folder = word
 		}
 	}
+	if line := strings.Join(command, " "); strings.Count(line, "cd ") == 1 {
+		if entered := regexp.MustCompile(`sh -\w*c cd (\S+) *(&&|;)`).FindStringSubmatch(line); entered != nil && isBuildTree(entered[1]) {
+			return entered[1], append(named, entered[1])
+		}
+	}
 	return folder, named
+}
+
+func isBuildTree(folder string) bool {
+	tree, found := buildtree.FindTree(folder)
+	return found && fsutil.Same(tree.Dir, folder)
 }
 
 // essentialWords leaves out a command's targets, its number of jobs and how much it prints.
@@ -68,14 +77,23 @@ func cleans(command []string) bool {
 	if hasCleanOption && buildtree.IgnoresDates(command[:1]) {
 		return true
 	}
-	for _, word := range slices.Backward(essentialWords(command)) {
+	goals := goalsOf(command)
+	return len(goals) > 0 && regexp.MustCompile(`(clean(all|up|[-_]\w+)?|^clobber|^mrproper)$`).MatchString(goals[len(goals)-1])
+}
+
+// onlyCleans is false for "make all clean", and for a line of shell.
+func onlyCleans(command []string) bool {
+	goals := goalsOf(command)
+	return cleans(command) && len(goals) <= 2 && !strings.ContainsAny(strings.Join(goals, ""), " ;&")
+}
+
+// goalsOf returns a command's program, and its words that are no options, variables or folders.
+func goalsOf(command []string) []string {
+	return lists.Filter(essentialWords(command), func(word string) bool {
 		info, err := os.Stat(word)
 		isFolder := err == nil && info.IsDir()
-		if !isFolder && !strings.HasPrefix(word, "-") && !strings.Contains(word, "=") {
-			return regexp.MustCompile(`(clean(all|up|[-_]\w+)?|^clobber|^mrproper)$`).MatchString(word)
-		}
-	}
-	return false
+		return !isFolder && !strings.HasPrefix(word, "-") && !strings.Contains(word, "=")
+	})
 }
 
 // onlyAsks reports a command such as "scons -n", which builds nothing.
@@ -94,8 +112,8 @@ func installedFiles(command []string, began time.Time) map[string]fs.FileInfo {
 		}
 	}
 	files := map[string]fs.FileInfo{}
-	lists, _ := fs.Glob(os.DirFS(folder), "install_manifest*.txt")
-	for _, name := range lists {
+	manifests, _ := fs.Glob(os.DirFS(folder), "install_manifest*.txt")
+	for _, name := range manifests {
 		list := filepath.Join(folder, name)
 		if !cache.ChangedSince(list, began) {
 			continue

@@ -10,6 +10,7 @@ import (
 	"github.com/gogpu/gogpu/internal/cache"
 	"github.com/gogpu/gogpu/internal/fsutil"
 	"github.com/gogpu/gogpu/internal/ledger"
+	"github.com/gogpu/gogpu/internal/verdict"
 )
 
 // gogpu may not change a copy of its code, or a link of it by another compiler. Such a file with
@@ -45,6 +46,22 @@ func (s *search) isBackup(path string, info fs.FileInfo) bool {
 
 func namesBackup(path string) bool {
 	return regexp.MustCompile(`(?i)(^|[\W_])(backups?|bak|old|prev(ious)?|saved?|snapshots?)($|[\W_\d])`).MatchString(path)
+}
+
+// isExcusedLibrary reports a failing library that allow_partial names, or a copy of one. A link
+// may use that, even if nothing in it loads on a target, and so the build may ship it too.
+func (s *search) isExcusedLibrary(path string, result *verdict.Result) bool {
+	if isLibrary := fsutil.NamesSharedLibrary(path) || filepath.Ext(path) == ".a"; !isLibrary || !result.FailsATarget() {
+		return false
+	}
+	modules := s.traceModules(path, true).fingerprints
+	for original, info := range s.found {
+		if isBinary(original, info) && s.fleet.AllowsPartial(original) && slices.Equal(s.traceModules(original, true).fingerprints, modules) {
+			// What the build has just compiled from the project's sources is its own, whatever names it.
+			return len(modules) > 0 && (!s.isNew(info) || !s.isFromSources(path))
+		}
+	}
+	return false
 }
 
 // isDue reports a derived file that the next build to want it will make again, since its input is newer or soon will be.

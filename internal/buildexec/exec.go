@@ -36,7 +36,7 @@ func Run(ctx context.Context, options fleet.Options, tracePath string, command [
 	options.Search.Dir = projectOf(options.Search, named)
 	loaded, err := fleet.Load(ctx, options)
 	if err != nil {
-		return err
+		return cleanAnyway(ctx, command, err)
 	}
 	if len(options.Targets) > 0 {
 		if err := loaded.RequireTargets(); err != nil {
@@ -47,7 +47,7 @@ func Run(ctx context.Context, options fleet.Options, tracePath string, command [
 	book := ledger.OfProject(cmp.Or(loaded.Config.Path, fsutil.RealPath(folder)))
 	env, cmd, err := inEnvironment(loaded, buildenv.Options{Tree: tree, Targets: options.Targets, Config: options.Search.Explicit, Ledger: book}, command)
 	if err != nil {
-		return err
+		return cleanAnyway(ctx, command, err)
 	}
 	options.Search.Explicit = loaded.Config.Path
 	if loaded, err = asCallsSeeIt(ctx, options, slices.Concat(cmd.Env, command)); err != nil {
@@ -88,6 +88,15 @@ func Run(ctx context.Context, options fleet.Options, tracePath string, command [
 	s := searchAfter(run, command, ended == nil)
 	s.fleet, s.began, s.installed, s.reportsIdleness = loaded, began, installedFiles(command, began), true
 	return cmp.Or(ended, s.finish(ctx, os.Stderr, ended != nil))
+}
+
+// cleanAnyway runs a command that only cleans, which needs no fleet and no toolkit. For any other it returns the fault.
+func cleanAnyway(ctx context.Context, command []string, fault error) error {
+	if !onlyCleans(command) {
+		return fault
+	}
+	text.Warn(os.Stderr, "cleaning without gogpu: "+fault.Error())
+	return proc.PassThrough(ctx, proc.Attached(command[0], command[1:]...))
 }
 
 // runTraced writes the trace however the command ends. A fault in that does not fail the build.
@@ -158,7 +167,7 @@ func searchAfter(run ledger.Run, command []string, succeeded bool) *search {
 	buildsTree := inTree && asksToBuild
 	switch {
 	case !succeeded || cleans(command):
-	case slices.Contains([]string{"cmake", "ctest", "meson"}, program) && !buildsTree:
+	case slices.Contains([]string{"cmake", "ctest", "cpack", "meson"}, program) && !buildsTree:
 		s.builtIn = followed
 	default:
 		s.builtIn = append([]string{folder}, followed...)

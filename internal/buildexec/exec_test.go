@@ -25,7 +25,8 @@ func TestLeftoversCountOnlyAfterACommandThatBuilds(t *testing.T) {
 		"make": ".", "make clean all": ".", "make cleanroom": ".", "./build.sh": ".", "make -C lib": "lib",
 		"cmake --build tree": "tree", "ninja -C tree": "tree",
 		"make clean": "", "make clobber": "", "scons -Q -c": "", "make distclean -j 8 V=1": "", "make clean -C lib": "", "cmake --build tree --target clean": "",
-		"cmake -B tree": "", "cmake -B new": "", "meson setup new": "",
+		"cmake -B tree": "", "cmake -B new": "", "meson setup new": "", "cpack --config tree/CPackConfig.cmake": "",
+		"sh -c cd tree && make": "tree", "sh -c cd lib && make": ".",
 	} {
 		var want []string
 		if folder != "" {

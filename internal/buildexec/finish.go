@@ -81,8 +81,11 @@ func (s *search) causes() (causes []error) {
 	}
 	if len(s.bypassed) > 0 {
 		bypass := problem.New("gogpu did not write %s", firstAndCount(s.bypassed))
-		causes = append(causes, withReconfigure(bypass, s.bypassed[0]).
-			Fix(`if the build runs nvcc by its path, make it run "nvcc" or $NVCC instead; then remove the file`))
+		withReconfigure(bypass, s.bypassed[0]).Fix(`if the build runs nvcc by its path, make it run "nvcc" or $NVCC instead; then remove the file`)
+		if fsutil.NamesSharedLibrary(s.bypassed[0]) {
+			bypass.Fix("if it is another's library that is never used on that GPU, add %q to allow_partial under [verify] in gpu.toml", s.fleet.GlobFor(s.bypassed[0]))
+		}
+		causes = append(causes, bypass)
 	}
 	return causes
 }

@@ -65,6 +65,8 @@ func (s *search) learnModules(files map[string]fs.FileInfo) {
 type making struct {
 	hasCode, isLinked bool
 
+	fingerprints []string
+
 	// byGogpu tells that gogpu compiled some module. The rest describes the outputs of those compiles.
 	byGogpu, inThisRun, isStale, undated, ignoresDates bool
 
@@ -86,7 +88,8 @@ func (s *search) traceModules(path string, isOutput bool) (made making) {
 	}
 	made.hasCode = len(file.Modules) > 0
 	made.isLinked = slices.Contains([]fatbin.Format{fatbin.Program, fatbin.SharedLibrary, fatbin.Archive}, file.Format)
-	for _, module := range ledger.Fingerprints(file) {
+	made.fingerprints = ledger.Fingerprints(file)
+	for _, module := range made.fingerprints {
 		if input, known := s.known.compiledTo[module]; known {
 			made.byGogpu = true
 			made.inThisRun = made.inThisRun || s.isOfThisRun(input)

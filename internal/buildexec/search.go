@@ -70,6 +70,7 @@ type search struct {
 	kernelNames func() map[string]bool
 	buildWords  func() string
 
+	found   map[string]fs.FileInfo
 	entries map[string]ledger.Entry
 	known   modules
 
@@ -96,6 +97,7 @@ func (s *search) run(ctx context.Context) error {
 	}
 	s.sources, s.kernelNames = sync.OnceValue(s.findSources), sync.OnceValue(s.findKernelNames)
 	files := s.files()
+	s.found = files
 	s.learnModules(files)
 	for _, info := range files {
 		// SCons writes its database even if it has nothing to do.
@@ -103,10 +105,7 @@ func (s *search) run(ctx context.Context) error {
 			s.ranSCons = true
 		}
 	}
-	dir := fsutil.RealPath(".")
-	s.link = check.Link{Dir: dir, ShownFrom: dir, ProjectDirs: slices.AppendSeq(s.searched(), maps.Keys(s.installed))}
-	s.link.ProjectDirs = slices.AppendSeq(s.link.ProjectDirs, maps.Keys(s.linked))
-	s.checker = check.New(s.fleet, nil, func(result *verdict.Result) { s.result = result })
+	s.startChecker()
 	defer s.checker.Close()
 	for _, path := range slices.Sorted(maps.Keys(files)) {
 		var err error
@@ -128,6 +127,13 @@ func (s *search) run(ctx context.Context) error {
 	}
 	s.parts[0].Ledger.Compact()
 	return nil
+}
+
+func (s *search) startChecker() {
+	dir := fsutil.RealPath(".")
+	s.link = check.Link{Dir: dir, ShownFrom: dir, ProjectDirs: slices.AppendSeq(s.searched(), maps.Keys(s.installed))}
+	s.link.ProjectDirs = slices.AppendSeq(s.link.ProjectDirs, maps.Keys(s.linked))
+	s.checker = check.New(s.fleet, nil, func(result *verdict.Result) { s.result = result })
 }
 
 func (s *search) searched() []string {
@@ -226,11 +232,16 @@ func (s *search) examineNew(ctx context.Context, path string, info fs.FileInfo) 
 		}
 		return nil
 	}
+	made := s.traceModules(path, true)
+	if !serves && !made.byGogpu && s.isExcusedLibrary(path, result) {
+		part.Warn(os.Stderr, verdict.NewWarning(verdict.LibraryGap, "%s does not serve every target, which allow_partial allows", result.Path))
+		s.record(ledger.Entry{Path: path, Version: ledger.VersionOf(info), Plan: part.Plan.For(s.fleet)})
+		return nil
+	}
 	// A program that was stripped after its link has been counted once already.
 	if !serves || !s.isOfThisRun(s.entries[path]) {
 		part.Recorder(s.fleet, os.Stderr).Report(result)
 	}
-	made := s.traceModules(path, true)
 	entry := ledger.Entry{Path: path, Version: ledger.VersionOf(info), Built: true, Build: part.Build, Origins: result.Origins}
 	isDerived := made.input != "" || s.installed[path] != nil
 	switch {
@@ -241,6 +252,8 @@ func (s *search) examineNew(ctx context.Context, path string, info fs.FileInfo) 
 			entry.Digest, entry.Undated, entry.IgnoresDates = ledger.Digest(path), made.undated, made.ignoresDates
 		}
 	case !result.FailsATarget() || result.Supplier != "":
+		// An installed program may fail for its libraries alone. It must not stop the build that comes before the next installation.
+		entry.Derived = s.installed[path] != nil
 	case part.Results().WasFitted(path):
 		s.fitted = append(s.fitted, path)
 	case made.isStale:

@@ -3,6 +3,7 @@ package buildexec
 import (
 	"cmp"
 	"context"
+	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -10,11 +11,14 @@ import (
 	"strings"
 
 	"github.com/gogpu/gogpu/internal/buildtree"
+	"github.com/gogpu/gogpu/internal/check"
 	"github.com/gogpu/gogpu/internal/fleet"
 	"github.com/gogpu/gogpu/internal/fsutil"
 	"github.com/gogpu/gogpu/internal/ledger"
 	"github.com/gogpu/gogpu/internal/problem"
 	"github.com/gogpu/gogpu/internal/proc/guard"
+	"github.com/gogpu/gogpu/internal/text"
+	"github.com/gogpu/gogpu/internal/verdict"
 )
 
 // snippetStamp is the name of the Make snippet's stamp.
@@ -45,6 +49,45 @@ func FinishModuleBuild(ctx context.Context, stamp string, where fleet.Search) er
 	s := search{fleet: loaded, parts: []ledger.Run{run}, began: began, builtIn: []string{run.Ledger.Root()}}
 	// The line goes with CMake's own progress, so that a clean build leaves stderr empty.
 	return s.finish(ctx, os.Stdout, false)
+}
+
+// CheckModuleInstall is the last step of installing such a tree, which CMake does without building it. It fails
+// if the last build was for other targets, and its code does not serve the fleet. It leaves the tree as it is, since it may run as root.
+func CheckModuleInstall(ctx context.Context, stamp string, where fleet.Search) error {
+	if ledger.OfExec().Build.ID != "" {
+		return nil // "gogpu exec" judges the installed files themselves
+	}
+	loaded, err := fleet.Load(ctx, fleet.Options{Search: where})
+	if err != nil {
+		text.Warn(os.Stderr, "the installed code was not checked: "+err.Error())
+		return nil
+	}
+	run := ledger.OfModule(stamp)
+	if len(loaded.Declared) == 0 || run.Plan == run.Plan.For(loaded) {
+		return nil
+	}
+	s := search{fleet: loaded, parts: []ledger.Run{run}, builtIn: []string{run.Ledger.Root()}, known: modules{origins: map[string]verdict.Origin{}}}
+	entries := run.Ledger.Entries()
+	for _, entry := range entries {
+		maps.Copy(s.known.origins, entry.Origins)
+	}
+	s.startChecker()
+	defer s.checker.Close()
+	for _, path := range slices.Sorted(maps.Keys(entries)) {
+		if entry := entries[path]; !entry.Built || entry.Plan != run.Plan || !fsutil.Exists(path) {
+			continue
+		}
+		result, serves, err := s.judge(ctx, path, true)
+		if err != nil {
+			return err
+		}
+		if !serves && result.FailsATarget() {
+			text.Say(os.Stderr, problem.New("the installed code was built for other targets: %s does not serve the fleet", fsutil.Short(path)).
+				Fix("build the project for the fleet first, then install it again; or give the installation the build's GOGPU_TARGETS").Error())
+			return check.ErrRefused
+		}
+	}
+	return nil
 }
 
 // Stamp comes before a build that has no end at which gogpu runs, as with the Make snippet.

@@ -8,7 +8,7 @@ import (
 )
 
 func newStampCommand() *cobra.Command {
-	var begin, finish bool
+	var begin, finish, install bool
 	cmd := &cobra.Command{
 		Use:   "stamp FILE [NVCC]",
 		Short: "Write a file that changes when the plan does",
@@ -26,6 +26,9 @@ The CMake module and the Make snippet run this at the start of every build.`,
 			if finish {
 				return buildexec.FinishModuleBuild(cmd.Context(), args[0], configSearch(cmd))
 			}
+			if install {
+				return buildexec.CheckModuleInstall(cmd.Context(), args[0], configSearch(cmd))
+			}
 			compiler, _, err := buildtree.ParseCompiler(args[1:])
 			if err != nil {
 				return err
@@ -38,6 +41,7 @@ The CMake module and the Make snippet run this at the start of every build.`,
 	}
 	cmd.Flags().BoolVar(&begin, "begin", false, "for the CMake module: start a build, in which each warning comes once")
 	cmd.Flags().BoolVar(&finish, "finish", false, "for the CMake module: judge what the build wrote without gogpu, and print the closing line")
+	cmd.Flags().BoolVar(&install, "install", false, "for the CMake module: fail if the last build was for other targets, and does not serve the fleet")
 	cmd.Flags().SetInterspersed(false)
 	return cmd
 }

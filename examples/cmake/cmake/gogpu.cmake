@@ -426,6 +426,26 @@ function(_gogpu_mend_run_paths folder)
   endforeach()
 endfunction()
 
+# "cmake --install" and cpack do not build, and so would ship a quick build for one GPU.
+# The rule joins a component that exists, since a new one would become a package.
+function(_gogpu_check_installs)
+  get_cmake_property(components COMPONENTS)
+  if(NOT components)
+    return()
+  endif()
+  list(GET components 0 CMAKE_INSTALL_DEFAULT_COMPONENT_NAME)
+  set(for_all "")
+  if(CMAKE_VERSION VERSION_GREATER_EQUAL 3.21)
+    set(for_all ALL_COMPONENTS)
+  endif()
+  install(CODE "
+    execute_process(COMMAND [==[${GOGPU_EXECUTABLE}]==] stamp --install [==[${stamp}]==]
+      WORKING_DIRECTORY [==[${CMAKE_BINARY_DIR}]==] RESULT_VARIABLE gogpu_status)
+    if(gogpu_status EQUAL 1)
+      message(FATAL_ERROR [[gogpu: the installed code does not serve the fleet]])
+    endif()" ${for_all})
+endfunction()
+
 function(_gogpu_finish)
   get_property(languages GLOBAL PROPERTY ENABLED_LANGUAGES)
   get_property(custom GLOBAL PROPERTY GOGPU_CUSTOM_COMMANDS)
@@ -441,6 +461,7 @@ function(_gogpu_finish)
     _add_custom_target(gogpu_report ALL COMMAND "${GOGPU_EXECUTABLE}" stamp --finish "${stamp}"
       COMMENT "Summing up the GPU code" VERBATIM)
     add_dependencies(gogpu_report gogpu_stamp)
+    _gogpu_check_installs()
   endif()
   _gogpu_attach_below("${CMAKE_CURRENT_SOURCE_DIR}" TRUE)
 endfunction()
