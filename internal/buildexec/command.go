@@ -1,16 +1,13 @@
 package buildexec
 
 import (
-	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/gogpu/gogpu/internal/buildtree"
-	"github.com/gogpu/gogpu/internal/cache"
 	"github.com/gogpu/gogpu/internal/fsutil"
 	"github.com/gogpu/gogpu/internal/lists"
 )
@@ -99,32 +96,4 @@ func goalsOf(command []string) []string {
 // onlyAsks reports a command such as "scons -n", which builds nothing.
 func onlyAsks(command []string) bool {
 	return slices.ContainsFunc(command, regexp.MustCompile(`^(-n|-h|--(dry-run|just-print|no-exec|help|version))$`).MatchString)
-}
-
-// installedFiles returns what CMake has installed since a command began. It gives each
-// copy the date of its original, so only its own list tells that the copy is new.
-func installedFiles(command []string, began time.Time) map[string]fs.FileInfo {
-	folder, _ := foldersOf(command)
-	staging := os.Getenv("DESTDIR")
-	for _, word := range command {
-		if value, ok := strings.CutPrefix(word, "DESTDIR="); ok {
-			staging = value
-		}
-	}
-	files := map[string]fs.FileInfo{}
-	manifests, _ := fs.Glob(os.DirFS(folder), "install_manifest*.txt")
-	for _, name := range manifests {
-		list := filepath.Join(folder, name)
-		if !cache.ChangedSince(list, began) {
-			continue
-		}
-		content, _ := os.ReadFile(list)
-		for path := range strings.SplitSeq(string(content), "\n") {
-			path = fsutil.RealPath(staging + path)
-			if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && cache.ChangedSince(path, began) {
-				files[path] = info
-			}
-		}
-	}
-	return files
 }

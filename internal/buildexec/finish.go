@@ -23,7 +23,7 @@ func (s *search) finish(ctx context.Context, closing io.Writer, commandFailed bo
 	}
 	lacking, unserved := s.trustedGaps()
 	results := s.parts[0].Results()
-	refused := s.report(unserved) != nil || results.Failed()
+	refused := s.report(os.Stderr, unserved) != nil || results.Failed()
 	parts := results.Summary(refused || commandFailed)
 	if !refused && !commandFailed {
 		if len(parts) > 0 {
@@ -56,13 +56,13 @@ func (s *search) idleness() string {
 }
 
 // report prints what is wrong with the build as a whole, and returns [check.ErrRefused] if that fails it.
-func (s *search) report(other error) (refused error) {
+func (s *search) report(messages io.Writer, other error) (refused error) {
 	if warning := s.warning(); warning != nil {
-		text.Warn(os.Stderr, warning.Error())
+		text.Warn(messages, warning.Error())
 	}
 	for _, failure := range slices.Concat(s.causes(), s.faults, []error{s.staleOutputs(), other}) {
 		if failure != nil {
-			text.Say(os.Stderr, failure.Error())
+			text.Say(messages, failure.Error())
 			refused = check.ErrRefused
 		}
 	}

@@ -3,7 +3,6 @@ package buildexec
 import (
 	"cmp"
 	"context"
-	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -11,14 +10,12 @@ import (
 	"strings"
 
 	"github.com/gogpu/gogpu/internal/buildtree"
-	"github.com/gogpu/gogpu/internal/check"
 	"github.com/gogpu/gogpu/internal/fleet"
 	"github.com/gogpu/gogpu/internal/fsutil"
 	"github.com/gogpu/gogpu/internal/ledger"
 	"github.com/gogpu/gogpu/internal/problem"
 	"github.com/gogpu/gogpu/internal/proc/guard"
 	"github.com/gogpu/gogpu/internal/text"
-	"github.com/gogpu/gogpu/internal/verdict"
 )
 
 // snippetStamp is the name of the Make snippet's stamp.
@@ -51,45 +48,6 @@ func FinishModuleBuild(ctx context.Context, stamp string, where fleet.Search) er
 	return s.finish(ctx, os.Stdout, false)
 }
 
-// CheckModuleInstall is the last step of installing such a tree, which CMake does without building it. It fails
-// if the last build was for other targets, and its code does not serve the fleet. It leaves the tree as it is, since it may run as root.
-func CheckModuleInstall(ctx context.Context, stamp string, where fleet.Search) error {
-	if ledger.OfExec().Build.ID != "" {
-		return nil // "gogpu exec" judges the installed files themselves
-	}
-	loaded, err := fleet.Load(ctx, fleet.Options{Search: where})
-	if err != nil {
-		text.Warn(os.Stderr, "the installed code was not checked: "+err.Error())
-		return nil
-	}
-	run := ledger.OfModule(stamp)
-	if len(loaded.Declared) == 0 || run.Plan == run.Plan.For(loaded) {
-		return nil
-	}
-	s := search{fleet: loaded, parts: []ledger.Run{run}, builtIn: []string{run.Ledger.Root()}, known: modules{origins: map[string]verdict.Origin{}}}
-	entries := run.Ledger.Entries()
-	for _, entry := range entries {
-		maps.Copy(s.known.origins, entry.Origins)
-	}
-	s.startChecker()
-	defer s.checker.Close()
-	for _, path := range slices.Sorted(maps.Keys(entries)) {
-		if entry := entries[path]; !entry.Built || entry.Plan != run.Plan || !fsutil.Exists(path) {
-			continue
-		}
-		result, serves, err := s.judge(ctx, path, true)
-		if err != nil {
-			return err
-		}
-		if !serves && result.FailsATarget() {
-			text.Say(os.Stderr, problem.New("the installed code was built for other targets: %s does not serve the fleet", fsutil.Short(path)).
-				Fix("build the project for the fleet first, then install it again; or give the installation the build's GOGPU_TARGETS").Error())
-			return check.ErrRefused
-		}
-	}
-	return nil
-}
-
 // Stamp comes before a build that has no end at which gogpu runs, as with the Make snippet.
 // So it looks for stale outputs now, and returns check.ErrRefused if it finds any.
 func Stamp(ctx context.Context, stamp string, where fleet.Search, compiler buildtree.Compiler) error {
@@ -108,7 +66,16 @@ func Stamp(ctx context.Context, stamp string, where fleet.Search, compiler build
 	if filepath.Base(stamp) == snippetStamp {
 		err = cmp.Or(err, listExpired(stamp+".expired", run.Ledger))
 	}
-	return cmp.Or(s.report(nil), err)
+	messages := os.Stderr
+	// Versions 1 and 2 of the snippet, which name the stamp in full, discard its messages and its status.
+	if isOldSnippet := filepath.Base(stamp) == snippetStamp && filepath.IsAbs(stamp); isOldSnippet && len(s.stale) > 0 {
+		if stream, ok := buildtree.MakesStderr(); ok {
+			defer stream.Close()
+			messages = stream
+			defer text.Say(stream, problem.New("this version of gogpu.mk cannot stop make").Fix("run gogpu init").Error())
+		}
+	}
+	return cmp.Or(s.report(messages, nil), err)
 }
 
 // listExpired names the outputs that are dated back, for the Make snippet, in both the ways

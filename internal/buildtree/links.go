@@ -73,7 +73,7 @@ const noteFile = "CMakeFiles/gogpu.note"
 // TellConfiguring shows a message among those of the cmake that has started this process, which hides
 // the compiler's own. Where the system does not allow that, the message waits for [Tree.TakeNote].
 func (t Tree) TellConfiguring(message string) {
-	if stream, err := parentsStderr(); err == nil {
+	if stream, err := caller().stderr(); err == nil {
 		defer stream.Close()
 		_, _ = stream.WriteString(message)
 	} else if t.Dir != "" {

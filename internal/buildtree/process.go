@@ -12,10 +12,12 @@ import (
 // A process is a folder of Linux's /proc. Elsewhere nothing is known of any process.
 type process string
 
+func caller() process { return process("/proc/" + strconv.Itoa(os.Getppid())) }
+
 // ancestors yields this process's parent first.
 func ancestors() iter.Seq[process] {
 	return func(yield func(process) bool) {
-		for p := process("/proc/" + strconv.Itoa(os.Getppid())); p != "" && yield(p); {
+		for p := caller(); p != "" && yield(p); {
 			p = p.parent()
 		}
 	}
@@ -39,6 +41,17 @@ func (p process) parent() process {
 		return process("/proc/" + fields[1])
 	}
 	return ""
+}
+
+// MakesStderr opens the error stream of the make that has started this process, directly or through a shell.
+func MakesStderr() (stream *os.File, ok bool) {
+	for _, p := range []process{caller(), caller().parent()} {
+		if strings.HasSuffix(p.words("cmdline")[0], "make") {
+			stream, err := p.stderr()
+			return stream, err == nil
+		}
+	}
+	return nil, false
 }
 
 // IgnoresDates reports a command that runs a build system which makes an output again only if that is missing or its inputs have changed.

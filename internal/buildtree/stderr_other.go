@@ -7,4 +7,4 @@ import (
 	"os"
 )
 
-func parentsStderr() (*os.File, error) { return nil, errors.ErrUnsupported }
+func (process) stderr() (*os.File, error) { return nil, errors.ErrUnsupported }

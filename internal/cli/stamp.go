@@ -27,7 +27,7 @@ The CMake module and the Make snippet run this at the start of every build.`,
 				return buildexec.FinishModuleBuild(cmd.Context(), args[0], configSearch(cmd))
 			}
 			if install {
-				return buildexec.CheckModuleInstall(cmd.Context(), args[0], configSearch(cmd))
+				return buildexec.CheckModuleInstall(cmd.Context(), args[0], configSearch(cmd), cmd.InOrStdin())
 			}
 			compiler, _, err := buildtree.ParseCompiler(args[1:])
 			if err != nil {
@@ -41,7 +41,7 @@ The CMake module and the Make snippet run this at the start of every build.`,
 	}
 	cmd.Flags().BoolVar(&begin, "begin", false, "for the CMake module: start a build, in which each warning comes once")
 	cmd.Flags().BoolVar(&finish, "finish", false, "for the CMake module: judge what the build wrote without gogpu, and print the closing line")
-	cmd.Flags().BoolVar(&install, "install", false, "for the CMake module: fail if the last build was for other targets, and does not serve the fleet")
+	cmd.Flags().BoolVar(&install, "install", false, "for the CMake module: fail if a file that standard input lists was built for other targets, and does not serve the fleet")
 	cmd.Flags().SetInterspersed(false)
 	return cmd
 }
