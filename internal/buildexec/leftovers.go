@@ -93,8 +93,9 @@ func (s *search) describeLeftover(path string, info fs.FileInfo) (entry ledger.E
 	return entry, true
 }
 
-func (s *search) examineLeftover(ctx context.Context, path string, info fs.FileInfo, unchanged bool) error {
+func (s *search) examineLeftover(ctx context.Context, path string, info fs.FileInfo) error {
 	entry, part, name := s.entries[path], s.partOf(path), s.nameOf(path)
+	unchanged := isUnchanged(entry, info)
 	if !unchanged {
 		// The Make snippet has no end of its build at which to notice a new name.
 		if renamed, ok := s.renamed(path, info); ok && s.began.IsZero() {
@@ -109,7 +110,8 @@ func (s *search) examineLeftover(ctx context.Context, path string, info fs.FileI
 	// Dates are no help against SCons, nor against a command that has once written the file and now keeps it.
 	// Another build may have written it since, as when two build folders copy their library to one place.
 	wasKeptBySCons := entry.IgnoresDates && s.ranSCons
-	wasKept := wasKeptBySCons || slices.ContainsFunc(s.known.writers[path], part.Build.Repeats)
+	wasKeptByWriter := slices.ContainsFunc(s.known.writers[path], part.Build.Repeats) && !s.isDropped(path)
+	wasKept := wasKeptBySCons || wasKeptByWriter
 	isOwn := entry.Digest != ""
 	if isOwn && ledger.IsDatedBack(info) && !wasKept {
 		s.waiting = append(s.waiting, name)
@@ -119,8 +121,7 @@ func (s *search) examineLeftover(ctx context.Context, path string, info fs.FileI
 	plan := part.Plan.For(s.fleet)
 	wasReplaced := !unchanged && s.isGogpusToWrite(path)
 	isDue := s.isDue(entry, info) && !wasReplaced
-	isKeyed := s.keyedFolder != "" && fsutil.Within(s.keyedFolder, path)
-	canWait := isDue || isKeyed || s.isByHand
+	canWait := isDue || s.isKeyed(path) || s.isByHand
 	switch {
 	case err != nil:
 		return err
@@ -147,6 +148,25 @@ func (s *search) examineLeftover(ctx context.Context, path string, info fs.FileI
 		s.record(entry)
 	}
 	return nil
+}
+
+// isDropped reports an output that the project no longer builds, as after a switch of branches. If the
+// command's product had used such an object, that would have failed. Bazel makes all that it wants for each plan.
+func (s *search) isDropped(path string) bool {
+	if s.hasProduct && (isObject(path) || s.isKeyed(path)) {
+		return true
+	}
+	object := path
+	if !isObject(path) {
+		object = filepath.Join(filepath.Dir(path), s.traceModules(path, true).input)
+	}
+	return buildtree.IsOfDroppedTarget(object)
+}
+
+func isObject(path string) bool { return filepath.Ext(path) == ".o" || filepath.Ext(path) == ".obj" }
+
+func (s *search) isKeyed(path string) bool {
+	return s.keyedFolder != "" && fsutil.Within(s.keyedFolder, path)
 }
 
 // isVendored reports a file in a folder that by custom holds the work of others.

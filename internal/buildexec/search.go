@@ -83,6 +83,9 @@ type search struct {
 	// current are the outputs that the ledgers vouch for.
 	current []string
 
+	// hasProduct tells that this command has made something for the fleet that is more than an object.
+	hasProduct bool
+
 	// These new files have failed. gogpu has compiled their code for other targets,
 	// gogpu fit has made them for other targets, or their code has gone around gogpu.
 	outdated, fitted, bypassed []string
@@ -107,26 +110,40 @@ func (s *search) run(ctx context.Context) error {
 	}
 	s.startChecker()
 	defer s.checker.Close()
+	// Leftovers come last, since what the build has made tells which of them it no longer wants.
+	var earlier []string
 	for _, path := range slices.Sorted(maps.Keys(files)) {
-		var err error
 		info, entry := files[path], s.entries[path]
 		wasWritten := entry.Version != ledger.VersionOf(info) && s.isNew(info)
 		switch unchanged := isUnchanged(entry, info); {
 		case unchanged && s.isCurrent(entry) && !ledger.IsDatedBack(info):
-			if hasOwnCode := entry.Digest != "" || entry.Input != ""; hasOwnCode && s.builtFolderOf(path) != "" {
-				s.current = append(s.current, path)
-			}
+			s.keep(entry)
 		case wasWritten || s.installed[path] != nil || s.isStaleCopy(path, info, unchanged):
-			err = s.examineNew(ctx, path, info)
+			if err := s.examineNew(ctx, path, info); err != nil {
+				return err
+			}
 		case s.mayBeLeftover(path, info):
-			err = s.examineLeftover(ctx, path, info, unchanged)
+			earlier = append(earlier, path)
 		}
-		if err != nil {
+	}
+	for _, path := range earlier {
+		if err := s.examineLeftover(ctx, path, files[path]); err != nil {
 			return err
 		}
 	}
 	s.parts[0].Ledger.Compact()
 	return nil
+}
+
+// keep notes a file that the ledgers vouch for.
+func (s *search) keep(entry ledger.Entry) {
+	if hasOwnCode := entry.Digest != "" || entry.Input != ""; !hasOwnCode {
+		return
+	}
+	if s.builtFolderOf(entry.Path) != "" || len(s.builtIn) > 0 && s.isKeyed(entry.Path) {
+		s.current = append(s.current, entry.Path)
+	}
+	s.hasProduct = s.hasProduct || !isObject(entry.Path) && s.parts[0].Build.Repeats(entry.Build)
 }
 
 func (s *search) startChecker() {
@@ -247,6 +264,7 @@ func (s *search) examineNew(ctx context.Context, path string, info fs.FileInfo) 
 	switch {
 	case serves:
 		entry.Plan, entry.Derived, entry.Input = part.Plan.For(s.fleet), isDerived, made.input
+		s.hasProduct = s.hasProduct || made.isLinked && made.byGogpu
 		// No other output would make the build link this one again, so gogpu takes the verified link as its own.
 		if made.isLinked && made.inThisRun && !isDerived {
 			entry.Digest, entry.Undated, entry.IgnoresDates = ledger.Digest(path), made.undated, made.ignoresDates

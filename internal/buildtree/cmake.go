@@ -4,6 +4,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -72,6 +73,17 @@ func listFiles(tree Tree, line cmdline.Line) []string {
 func platformDir(tree Tree) string {
 	version := lists.Map([]string{"MAJOR", "MINOR", "PATCH"}, func(part string) string { return tree.Value("CMAKE_CACHE_" + part + "_VERSION") })
 	return filepath.Join(tree.Dir, "CMakeFiles", strings.Join(version, "."))
+}
+
+// IsOfDroppedTarget reports an object of a target that its CMake project no longer has.
+func IsOfDroppedTarget(object string) bool {
+	target := regexp.MustCompile(`^.*/CMakeFiles/[^/]+\.dir\b`).FindString(object)
+	for folder := range fsutil.Upward(filepath.Dir(object)) {
+		if listed, err := os.ReadFile(filepath.Join(folder, "CMakeFiles", "TargetDirectories.txt")); err == nil && target != "" {
+			return !strings.Contains(string(listed), strings.TrimPrefix(target, folder)+"\n")
+		}
+	}
+	return false
 }
 
 // moduleStamp is the file of the CMake module that changes with the plan, from the top of the tree.

@@ -33,7 +33,7 @@ func runPathFault(name string, file *fatbin.File) error {
 		if data, _ := cache.WritableData(); data != cache.Data() {
 			return fault.Fix("set XDG_DATA_HOME to a writable folder with a plain name, where gogpu can keep the toolkit, and build from clean")
 		}
-		return fault.Fix("build from clean, or run cmake --fresh; where you name the toolkit's folder, take it from \"gogpu env CUDAToolkit_ROOT\"")
+		return fault.Fix("configure again from nothing, as with cmake --fresh, and build from clean; where you name the toolkit's folder, take it from \"gogpu env CUDAToolkit_ROOT\"")
 	}
 	return nil
 }
