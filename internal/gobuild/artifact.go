@@ -1,6 +1,7 @@
 package gobuild
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"maps"
@@ -12,6 +13,7 @@ import (
 	"github.com/gogpu/gogpu/gencode"
 	"github.com/gogpu/gogpu/internal/cache"
 	"github.com/gogpu/gogpu/internal/config"
+	"github.com/gogpu/gogpu/internal/fatbin"
 	"github.com/gogpu/gogpu/internal/fleet"
 	"github.com/gogpu/gogpu/internal/fsutil"
 	"github.com/gogpu/gogpu/internal/gobuild/glue"
@@ -101,6 +103,16 @@ func sysoGlue(dir string, sets []*sourceSet, goarch string) (*glueFile, error) {
 func (a *artifact) isSyso() bool { return a.sets[0].Syso }
 
 func (a *artifact) hasFunctions() bool { return a.sets[0].Output == config.OutputGo }
+
+// isWrittenByHand reports somebody's PTX in the artifact's place. A compiler's output there
+// may be replaced, since a project that adopts gogpu has committed one under that name.
+func (a *artifact) isWrittenByHand() bool {
+	if a.record.File != "" || filepath.Ext(a.path) != ".ptx" {
+		return false
+	}
+	content, _ := os.ReadFile(a.path)
+	return len(bytes.TrimSpace(content)) > 0 && !fatbin.IsCompiledPTX(content)
+}
 
 // inputsDigest sums up the artifact's sources, headers and flags. Whatever
 // differs between machines stays out: the environment, and absolute paths.

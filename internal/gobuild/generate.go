@@ -73,6 +73,10 @@ func (s *session) findGlueFiles(cfg *config.Config) ([]*glueFile, error) {
 	for _, g := range files {
 		paths := []string{g.path, filepath.Join(filepath.Dir(g.path), glue.TestFile)}
 		for _, a := range g.artifacts {
+			if a.isWrittenByHand() {
+				return nil, problem.New("%s would be replaced by code from %s", display(a.path), a.sets[0].sources[0]).
+					Because("neither gogpu nor nvcc has written that file").Fix("rename the file or the source, or remove the file")
+			}
 			paths = append(paths, a.path)
 		}
 		for _, path := range paths {
