@@ -8,7 +8,9 @@ import (
 
 	"github.com/gogpu/gogpu/internal/fsutil"
 	"github.com/gogpu/gogpu/internal/lists"
+	"github.com/gogpu/gogpu/internal/problem"
 	"github.com/gogpu/gogpu/internal/templates"
+	"github.com/gogpu/gogpu/internal/text/charset"
 )
 
 // A helper is a generated file that a build file includes.
@@ -37,7 +39,10 @@ func (p project) helpers() []helper {
 
 func (p project) writeHelper(h helper) error {
 	path, verb := filepath.Join(p.dir, h.path), "wrote"
-	if p.has(h.path) {
+	if present, _ := os.ReadFile(path); len(present) > 0 {
+		if !strings.Contains(charset.Decode(present), templates.Mark) {
+			return problem.New("%s was not written by gogpu init, which needs that name", path).Fix("rename or remove it, and run gogpu init again")
+		}
 		verb = "refreshed"
 	}
 	changed, err := fsutil.Project(p.dir).UpdateFile(path, []byte(h.content))

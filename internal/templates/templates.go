@@ -17,6 +17,9 @@ var (
 //go:embed gogpu.cmake
 var CMakeModule string
 
+// Mark is in the first line of every version of the CMake module and the Make snippet.
+const Mark = `"gogpu init" writes and refreshes this file`
+
 // MakeSnippet is gogpu.mk.
 //
 //go:embed gogpu.mk
