@@ -49,6 +49,14 @@ func essentialWords(command []string) []string {
 	return slices.DeleteFunc(append([]string{buildtree.ProgramName(command[0])}, command[1:]...), incidental.MatchString)
 }
 
+// withoutGoalAll turns "make all" or "cmake --build b --target all" into the command for the default goal.
+func withoutGoalAll(words []string) []string {
+	if !slices.Contains(words, "all") {
+		return words
+	}
+	return lists.Without(words, []string{"all", "--target", "-t"})
+}
+
 // programOf returns the name of the program or script that a command runs, past any interpreter.
 func programOf(command []string) string {
 	leadsUp := regexp.MustCompile(`^(env|nice|time|(ba|da|z)?sh|python[\d.]*|-.*|\w+=.*)$`)
@@ -91,6 +99,14 @@ func goalsOf(command []string) []string {
 		isFolder := err == nil && info.IsDir()
 		return !isFolder && !strings.HasPrefix(word, "-") && !strings.Contains(word, "=")
 	})
+}
+
+// filesWanted returns the goals of a command that is make, as paths.
+func filesWanted(command []string, folder string) []string {
+	if isMake := slices.Contains([]string{"make", "gmake"}, buildtree.ProgramName(command[0])); !isMake || onlyAsks(command) {
+		return nil
+	}
+	return lists.Map(goalsOf(command), func(goal string) string { return fsutil.RealPath(fsutil.Resolve(folder, goal)) })
 }
 
 // onlyAsks reports a command such as "scons -n", which builds nothing.

@@ -136,8 +136,9 @@ func asCallsSeeIt(ctx context.Context, options fleet.Options, words []string) (*
 
 // begin expires what was built in or from the folder for another plan, and starts a run.
 func begin(run ledger.Run, loaded *fleet.Fleet, folder string, command []string) (ledger.Run, error) {
+	words := essentialWords(command)
 	run.Build = ledger.Build{
-		Folder: cache.Key(folder), Command: cache.Key(essentialWords(command)...), HasOwnTargets: loaded.Override() != "",
+		Folder: cache.Key(folder), Command: cache.Key(words...), Includes: cache.Key(withoutGoalAll(words)...), HasOwnTargets: loaded.Override() != "",
 		Program: programOf(command), IgnoresDates: buildtree.IgnoresDates(command), OnlyAsks: onlyAsks(command),
 	}
 	run.Expire(func(entry ledger.Entry) bool {
@@ -154,7 +155,7 @@ func searchAfter(run ledger.Run, command []string, succeeded bool) *search {
 	folder, _ := foldersOf(command)
 	folder = fsutil.RealPath(folder)
 	program := buildtree.ProgramName(command[0])
-	s := &search{parts: run.Parts(), folders: []string{fsutil.RealPath("."), folder}, isByHand: runsCompilerByHand(command)}
+	s := &search{parts: run.Parts(), folders: []string{fsutil.RealPath("."), folder}, isByHand: runsCompilerByHand(command), goals: filesWanted(command, folder)}
 	if workspace := buildtree.BazelWorkspace(folder); workspace != "" {
 		// Bazel writes behind this link, also what it takes from a cache.
 		s.folders = append(s.folders, fsutil.RealPath(filepath.Join(workspace, "bazel-bin")))

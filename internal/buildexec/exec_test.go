@@ -53,6 +53,16 @@ func TestEssentialWords(t *testing.T) {
 	}
 }
 
+func TestWithoutGoalAll(t *testing.T) {
+	for command, want := range map[string]string{
+		"make all": "make", "cmake --build b --target all": "cmake --build b", "cmake --build b --target app": "cmake --build b --target app",
+	} {
+		if got := strings.Join(withoutGoalAll(strings.Fields(command)), " "); got != want {
+			t.Errorf("%s gives %q, want %q", command, got, want)
+		}
+	}
+}
+
 func TestRunsCompilerByHand(t *testing.T) {
 	for command, want := range map[string]bool{
 		"/opt/cuda/bin/nvcc|-c|k.cu": true, "sh|-c|nvcc -c k.cu": true, "bash|-ec|cd src && sccache nvcc -c k.cu": true,

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/gogpu/gogpu/internal/cache"
@@ -42,10 +43,9 @@ func CheckModuleInstall(ctx context.Context, stamp string, where fleet.Search, m
 	if s.installed = regularFiles(strings.Split(string(listed), "\n")); len(listed) == 0 {
 		s.installed = regularFiles(slices.Collect(maps.Keys(s.entries)))
 	}
+	s.sources, s.kernelNames = sync.OnceValue(s.findSources), sync.OnceValue(s.findKernelNames)
+	s.buildWords = func() string { return "" }
 	s.learnModules(nil)
-	if !slices.ContainsFunc(s.known.history, func(entry ledger.Entry) bool { return !s.isCurrent(entry) }) {
-		return nil
-	}
 	// A third party's code is still that in the link of another plan.
 	for _, entry := range s.entries {
 		maps.Copy(s.known.origins, entry.Origins)
@@ -53,7 +53,10 @@ func CheckModuleInstall(ctx context.Context, stamp string, where fleet.Search, m
 	s.startChecker()
 	defer s.checker.Close()
 	for _, path := range slices.Sorted(maps.Keys(s.installed)) {
-		if !s.traceModules(path, true).isStale {
+		made := s.traceModules(path, true)
+		// The ledger lacks the outputs of external projects, and those from before "cmake --fresh".
+		isUnrecorded := made.hasCode && made.isLinked && !made.byGogpu && s.isMostlyFromSources(path)
+		if !made.isStale && !isUnrecorded {
 			continue
 		}
 		result, serves, err := s.judge(ctx, path, true)
@@ -68,7 +71,8 @@ func CheckModuleInstall(ctx context.Context, stamp string, where fleet.Search, m
 		return nil
 	}
 	text.Say(os.Stderr, problem.New("the installed code was built for other targets, and does not serve the fleet: %s", firstAndCount(s.outdated)).
-		Fix("build the project for the fleet first, then install it again; or give the installation the build's GOGPU_TARGETS").Error())
+		Fix("build the project for the fleet first, then install it again; or give the installation the build's GOGPU_TARGETS").
+		Fix("if that build does not make the file again, build its target by name or from clean, or remove it from the build folder").Error())
 	return check.ErrRefused
 }
 

@@ -25,6 +25,9 @@ type leftovers struct {
 	// waiting files will be made again by the build that wants them.
 	waiting []string
 
+	// due are those among them that hold gogpu's code, and that gogpu may not date back.
+	due []string
+
 	// stale files are outputs that do not serve the fleet, and that nothing will make again.
 	stale []string
 
@@ -90,6 +93,10 @@ func (s *search) describeLeftover(path string, info fs.FileInfo) (entry ledger.E
 	if !was.Built && made.isStale && !s.isDue(entry, info) {
 		entry.Input = ""
 	}
+	// Making it again has not helped, as when an archive keeps the member of a renamed source.
+	if made.isStale && made.isPartlyCurrent && s.isUnderPresentStamp(info) {
+		entry.Derived = false
+	}
 	return entry, true
 }
 
@@ -98,20 +105,22 @@ func (s *search) examineLeftover(ctx context.Context, path string, info fs.FileI
 	unchanged := isUnchanged(entry, info)
 	if !unchanged {
 		// The Make snippet has no end of its build at which to notice a new name.
-		if renamed, ok := s.renamed(path, info); ok && s.began.IsZero() {
+		renamed, from := s.renamed(path, info)
+		var ok bool
+		switch isRenamed := from != "" && s.began.IsZero(); {
+		case isRenamed && s.isBuildsRenaming(from, path):
+			renamed.Undated = false // it must never be removed, since the signs may mislead
 			s.record(renamed)
 			return nil
-		}
-		var ok bool
-		if entry, ok = s.describeLeftover(path, info); !ok {
-			return nil
+		case isRenamed:
+			entry = ledger.Entry{Path: path, Version: renamed.Version, Origins: renamed.Origins, Built: true, Derived: true}
+		default:
+			if entry, ok = s.describeLeftover(path, info); !ok {
+				return nil
+			}
 		}
 	}
-	// Dates are no help against SCons, nor against a command that has once written the file and now keeps it.
-	// Another build may have written it since, as when two build folders copy their library to one place.
-	wasKeptBySCons := entry.IgnoresDates && s.ranSCons
-	wasKeptByWriter := slices.ContainsFunc(s.known.writers[path], part.Build.Repeats) && !s.isDropped(path)
-	wasKept := wasKeptBySCons || wasKeptByWriter
+	wasKept := s.wasKept(entry)
 	isOwn := entry.Digest != ""
 	if isOwn && ledger.IsDatedBack(info) && !wasKept {
 		s.waiting = append(s.waiting, name)
@@ -120,6 +129,8 @@ func (s *search) examineLeftover(ctx context.Context, path string, info fs.FileI
 	result, serves, err := s.judge(ctx, path, entry.Built)
 	plan := part.Plan.For(s.fleet)
 	wasReplaced := !unchanged && s.isGogpusToWrite(path)
+	// While a replacement fails, the ledger must still tell what it has replaced.
+	isNews := !unchanged && !wasReplaced
 	isDue := s.isDue(entry, info) && !wasReplaced
 	canWait := isDue || s.isKeyed(path) || s.isByHand
 	switch {
@@ -129,44 +140,30 @@ func (s *search) examineLeftover(ctx context.Context, path string, info fs.FileI
 		s.waiting = append(s.waiting, name)
 		return nil
 	case serves:
-		entry.Plan = plan
+		entry.Plan, entry.KeptBy = plan, ""
 	case s.isByHand && !entry.Built:
 		return nil
 	case canWait && !wasKept:
 		s.waiting = append(s.waiting, name)
+		if entry.Built {
+			s.due = append(s.due, path)
+		}
 	case !isOwn && buildtree.IsTracked(path):
 		entry.Plan = plan
 	case entry.Built && result.Err != nil:
 		s.faults = append(s.faults, result.Err)
 	case entry.Built || !s.isSetAside(name) && s.isFromSources(path):
 		s.stale = append(s.stale, name)
+		if wasKept && entry.KeptBy == "" {
+			entry.KeptBy, isNews = part.Build.Program, !wasReplaced
+		}
 	default:
 		s.strangers = append(s.strangers, name)
 	}
-	// While a replacement fails, the ledger must still tell what it has replaced.
-	if isNews := !unchanged && !wasReplaced; isNews || entry.Plan == plan {
+	if isNews || entry.Plan == plan {
 		s.record(entry)
 	}
 	return nil
-}
-
-// isDropped reports an output that the project no longer builds, as after a switch of branches. If the
-// command's product had used such an object, that would have failed. Bazel makes all that it wants for each plan.
-func (s *search) isDropped(path string) bool {
-	if s.hasProduct && (isObject(path) || s.isKeyed(path)) {
-		return true
-	}
-	object := path
-	if !isObject(path) {
-		object = filepath.Join(filepath.Dir(path), s.traceModules(path, true).input)
-	}
-	return buildtree.IsOfDroppedTarget(object)
-}
-
-func isObject(path string) bool { return filepath.Ext(path) == ".o" || filepath.Ext(path) == ".obj" }
-
-func (s *search) isKeyed(path string) bool {
-	return s.keyedFolder != "" && fsutil.Within(s.keyedFolder, path)
 }
 
 // isVendored reports a file in a folder that by custom holds the work of others.
@@ -223,7 +220,7 @@ func (s *search) staleOutputs() error {
 // withReconfigure adds a fix for a file in a CMake tree that was configured without gogpu. Cleaning
 // such a tree does not help, since CMake has recorded the real nvcc.
 func withReconfigure(p *problem.Problem, path string) *problem.Problem {
-	if tree, _ := buildtree.FindTree(filepath.Dir(path)); tree.IsCMake() && !buildtree.HasModule(tree.Dir) {
+	if tree, _ := buildtree.FindTree(filepath.Dir(path)); tree.IsCMake() && tree.Value("GOGPU_EXECUTABLE") == "" {
 		return p.Fix("configure under gogpu, and build again: gogpu exec -- cmake %s", shellquote.Join(asOperand(tree.Dir)))
 	}
 	return p

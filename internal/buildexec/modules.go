@@ -68,7 +68,7 @@ type making struct {
 	fingerprints []string
 
 	// byGogpu tells that gogpu compiled some module. The rest describes the outputs of those compiles.
-	byGogpu, inThisRun, isStale, undated, ignoresDates bool
+	byGogpu, inThisRun, isStale, isPartlyCurrent, undated, ignoresDates bool
 
 	// input is one of those outputs that is still there, as [ledger.Entry] has it, or is empty.
 	input string
@@ -94,6 +94,7 @@ func (s *search) traceModules(path string, isOutput bool) (made making) {
 			made.byGogpu = true
 			made.inThisRun = made.inThisRun || s.isOfThisRun(input)
 			made.isStale = made.isStale || !s.isCurrent(input)
+			made.isPartlyCurrent = made.isPartlyCurrent || s.isCurrent(input)
 			made.undated = made.undated || input.Undated
 			made.ignoresDates = made.ignoresDates || input.IgnoresDates
 			if made.input == "" && input.Path != path && fsutil.Exists(input.Path) {

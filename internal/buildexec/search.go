@@ -41,8 +41,12 @@ type search struct {
 	// folders are searched for new files, and builtIn for leftovers too.
 	folders, builtIn []string
 
-	// isFirstBuild tells that the Make snippet has not run here before.
+	// stamp is the Make snippet's. isFirstBuild tells that the snippet has not run here before.
+	stamp        string
 	isFirstBuild bool
+
+	// goals are the files that the command has asked make for.
+	goals []string
 
 	// isByHand marks a command that runs the compiler itself. The folder's other files are not its outputs.
 	isByHand bool
@@ -140,10 +144,13 @@ func (s *search) keep(entry ledger.Entry) {
 	if hasOwnCode := entry.Digest != "" || entry.Input != ""; !hasOwnCode {
 		return
 	}
-	if s.builtFolderOf(entry.Path) != "" || len(s.builtIn) > 0 && s.isKeyed(entry.Path) {
+	wasBuiltByBazel := len(s.builtIn) > 0 && s.isKeyed(entry.Path)
+	if wasBuiltByBazel || s.builtFolderOf(entry.Path) != "" {
 		s.current = append(s.current, entry.Path)
 	}
-	s.hasProduct = s.hasProduct || !isObject(entry.Path) && s.parts[0].Build.Repeats(entry.Build)
+	if !isObject(entry.Path) && s.parts[0].Build.Repeats(entry.Build) {
+		s.hasProduct = true
+	}
 }
 
 func (s *search) startChecker() {
@@ -233,7 +240,7 @@ func (s *search) isNew(info fs.FileInfo) bool {
 }
 
 func (s *search) examineNew(ctx context.Context, path string, info fs.FileInfo) error {
-	if renamed, ok := s.renamed(path, info); ok && s.isOfThisRun(renamed) {
+	if renamed, from := s.renamed(path, info); from != "" && s.isOfThisRun(renamed) {
 		s.record(renamed)
 		return nil
 	}
@@ -264,7 +271,9 @@ func (s *search) examineNew(ctx context.Context, path string, info fs.FileInfo) 
 	switch {
 	case serves:
 		entry.Plan, entry.Derived, entry.Input = part.Plan.For(s.fleet), isDerived, made.input
-		s.hasProduct = s.hasProduct || made.isLinked && made.byGogpu
+		if made.isLinked && made.byGogpu {
+			s.hasProduct = true
+		}
 		// No other output would make the build link this one again, so gogpu takes the verified link as its own.
 		if made.isLinked && made.inThisRun && !isDerived {
 			entry.Digest, entry.Undated, entry.IgnoresDates = ledger.Digest(path), made.undated, made.ignoresDates
@@ -285,16 +294,16 @@ func (s *search) examineNew(ctx context.Context, path string, info fs.FileInfo) 
 	return nil
 }
 
-// renamed returns the entry of an output that has moved to path.
-func (s *search) renamed(path string, info fs.FileInfo) (ledger.Entry, bool) {
-	for _, entry := range s.entries {
-		if entry.Version == ledger.VersionOf(info) && !fsutil.Exists(entry.Path) {
+// renamed returns the entry of an output that has moved to path. If there is none, from is empty.
+func (s *search) renamed(path string, info fs.FileInfo) (entry ledger.Entry, from string) {
+	for from, entry := range s.entries {
+		if entry.Version == ledger.VersionOf(info) && !fsutil.Exists(from) {
 			if entry.Path = path; entry.IsExact() {
-				return entry, true
+				return entry, from
 			}
 		}
 	}
-	return ledger.Entry{}, false
+	return ledger.Entry{}, ""
 }
 
 // judge returns no result for a file without device code. A known output may have been

@@ -59,12 +59,12 @@ func Stamp(ctx context.Context, stamp string, where fleet.Search, compiler build
 		return err
 	}
 	run.Build = ledger.Build{}
-	s := search{fleet: loaded, parts: []ledger.Run{run}, builtIn: []string{run.Ledger.Root()}, isFirstBuild: isFirstBuild}
+	s := search{fleet: loaded, parts: []ledger.Run{run}, builtIn: []string{run.Ledger.Root()}, stamp: stamp, isFirstBuild: isFirstBuild}
 	err = cmp.Or(s.run(ctx), err)
 	// The search has entered the outputs that were renamed.
 	run.Expire(isAny)
 	if filepath.Base(stamp) == snippetStamp {
-		err = cmp.Or(err, listExpired(stamp+".expired", run.Ledger))
+		err = cmp.Or(err, listExpired(stamp+".expired", run.Ledger, s.due))
 	}
 	messages := os.Stderr
 	// Versions 1 and 2 of the snippet, which name the stamp in full, discard its messages and its status.
@@ -78,13 +78,14 @@ func Stamp(ctx context.Context, stamp string, where fleet.Search, compiler build
 	return cmp.Or(s.report(messages, nil), err)
 }
 
-// listExpired names the outputs that are dated back, for the Make snippet, in both the ways
-// that a rule may spell them. It leaves out a name in which make would see its own syntax.
-func listExpired(list string, book ledger.Ledger) error {
+// listExpired names the outputs that are dated back or due, for the Make snippet, in both the
+// ways that a rule may spell them. It leaves out a name in which make would see its own syntax.
+func listExpired(list string, book ledger.Ledger, due []string) error {
 	isPlain := regexp.MustCompile(`^[\pL\pN_./+@,-]+$`).MatchString
 	var names []string
 	for path, entry := range book.Entries() {
-		if info, err := os.Lstat(path); err == nil && entry.Digest != "" && ledger.IsDatedBack(info) {
+		info, err := os.Lstat(path)
+		if isDatedBack := err == nil && entry.Digest != "" && ledger.IsDatedBack(info); isDatedBack || slices.Contains(due, path) {
 			relative, _ := filepath.Rel(book.Root(), path)
 			names = append(names, relative, path)
 		}

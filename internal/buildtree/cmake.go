@@ -89,14 +89,11 @@ func IsOfDroppedTarget(object string) bool {
 // moduleStamp is the file of the CMake module that changes with the plan, from the top of the tree.
 const moduleStamp = "CMakeFiles/gogpu.stamp"
 
-// HasModule reports whether dir is the top of a tree that has been built with the CMake module.
-func HasModule(dir string) bool { return fsutil.Exists(filepath.Join(dir, moduleStamp)) }
-
 // ModuleStamp returns the stamp of the CMake module in the nearest build tree, or "".
 func ModuleStamp(dir string) string {
 	for folder := range fsutil.Upward(dir) {
-		if HasModule(folder) {
-			return filepath.Join(folder, moduleStamp)
+		if stamp := filepath.Join(folder, moduleStamp); fsutil.Exists(stamp) {
+			return stamp
 		}
 	}
 	return ""

@@ -85,6 +85,9 @@ type Entry struct {
 	Derived bool   `json:",omitempty"`
 	Input   string `json:",omitempty"`
 
+	// KeptBy is the program that has taken this outdated output as up to date, as it would for any other goal.
+	KeptBy string `json:",omitempty"`
+
 	// Undated marks an output whose source is dated 1970, so that no date makes it look old.
 	Undated bool `json:",omitempty"`
 

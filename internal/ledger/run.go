@@ -28,6 +28,9 @@ type Build struct {
 	// Folder and Command are digests, and are empty outside "gogpu exec".
 	Folder, Command string `json:",omitempty"`
 
+	// Includes is the digest of a command that makes nothing more, as "make" is for "make all".
+	Includes string `json:"-"`
+
 	// Program is the name of the program or script that the command runs.
 	// IgnoresDates tells that the command names a build system such as SCons.
 	Program      string `json:",omitempty"`
@@ -44,7 +47,8 @@ type Build struct {
 // for a few GPUs must not outlast a build for the fleet, even if it was made from a subfolder.
 func (b Build) Repeats(earlier Build) bool {
 	coversFolder := b.Folder == earlier.Folder || earlier.HasOwnTargets
-	return b.Command != "" && b.Command == earlier.Command && coversFolder
+	coversCommand := b.Command == earlier.Command || b.Includes == earlier.Command
+	return earlier.Command != "" && coversCommand && coversFolder
 }
 
 // ignoresDateOf reports whether the build may run the system, such as SCons, that wrote an output.

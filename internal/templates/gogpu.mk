@@ -27,7 +27,8 @@ ifeq ($(gogpu_status)$(gogpu_cleans),1)
 $(error gogpu: this build would keep code that does not serve the fleet)
 endif
 
-# An old date does not rebuild an output whose rule has no prerequisites, so it gets one.
+# An old date does not rebuild an output whose rule has no prerequisites, nor a link
+# whose recipe compiles its objects itself. So each outdated file gets a prerequisite.
 ifneq ($(wildcard .gogpu.stamp.expired),)
 $(shell cat .gogpu.stamp.expired): .EXTRA_PREREQS := .gogpu.stamp
 .gogpu.stamp: ;
