@@ -54,7 +54,11 @@ func (s *search) isExcusedLibrary(path string, result *verdict.Result) bool {
 	if isLibrary := fsutil.NamesSharedLibrary(path) || filepath.Ext(path) == ".a"; !isLibrary || !result.FailsATarget() {
 		return false
 	}
-	modules := s.traceModules(path, true).fingerprints
+	made := s.traceModules(path, true)
+	if made.byGogpu {
+		return false
+	}
+	modules := made.fingerprints
 	for original, info := range s.found {
 		if isBinary(original, info) && s.fleet.AllowsPartial(original) && slices.Equal(s.traceModules(original, true).fingerprints, modules) {
 			// What the build has just compiled from the project's sources is its own, whatever names it.

@@ -44,7 +44,9 @@ func (s *search) mayBeLeftover(path string, info fs.FileInfo) bool {
 	if s.entries[path].Built && len(s.builtIn) > 0 && slices.ContainsFunc(s.known.writers[path], isOfThisFolder) {
 		return true
 	}
-	if !isBinary(path, info) || s.builtFolderOf(path) == "" {
+	// cpack empties this folder before it packs anything.
+	isStaged := slices.Contains(foldersIn(path), "_CPack_Packages")
+	if !isBinary(path, info) || s.builtFolderOf(path) == "" || isStaged {
 		return false
 	}
 	// A tree with the CMake module follows its own stamp, whenever it is built.
@@ -132,7 +134,7 @@ func (s *search) examineLeftover(ctx context.Context, path string, info fs.FileI
 	// While a replacement fails, the ledger must still tell what it has replaced.
 	isNews := !unchanged && !wasReplaced
 	isDue := s.isDue(entry, info) && !wasReplaced
-	canWait := isDue || s.isKeyed(path) || s.isByHand
+	canWait := isDue || s.isKeyed(path) || s.isByHand || s.runsBazel
 	switch {
 	case err != nil:
 		return err
@@ -148,7 +150,7 @@ func (s *search) examineLeftover(ctx context.Context, path string, info fs.FileI
 		if entry.Built {
 			s.due = append(s.due, path)
 		}
-	case !isOwn && buildtree.IsTracked(path):
+	case !isOwn && buildtree.IsTracked(path), s.isExcusedLibrary(path, result):
 		entry.Plan = plan
 	case entry.Built && result.Err != nil:
 		s.faults = append(s.faults, result.Err)
@@ -206,7 +208,11 @@ func (s *search) staleOutputs() error {
 		return nil
 	}
 	const shown = 20
-	remove := append([]string{"rm", "-f"}, lists.Map(s.stale[:min(len(s.stale), shown)], asOperand)...)
+	operands := s.stale[:min(len(s.stale), shown)]
+	if !s.isAwayFromUser {
+		operands = lists.Map(operands, asOperand)
+	}
+	remove := append([]string{"rm", "-f"}, operands...)
 	stale := problem.New("code from an earlier build does not serve the fleet: %s", firstAndCount(s.stale)).
 		Because("the build takes it as up to date, and gogpu cannot make it build again; gogpu verify --follow tells what it lacks")
 	if dir := filepath.Dir(s.stale[0]); s.began.IsZero() && dir != s.parts[0].Ledger.Root() && fsutil.Exists(filepath.Join(dir, "Makefile")) {

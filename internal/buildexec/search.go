@@ -51,8 +51,14 @@ type search struct {
 	// isByHand marks a command that runs the compiler itself. The folder's other files are not its outputs.
 	isByHand bool
 
+	// runsBazel marks a command that writes only to keyedFolder.
+	runsBazel bool
+
 	// ranSCons tells that the command has run SCons, whatever it is called itself.
 	ranSCons bool
+
+	// isAwayFromUser tells that the working folder is the build's own, so a command for the user needs full paths.
+	isAwayFromUser bool
 
 	// reportsIdleness asks for a closing line even if nothing was built.
 	reportsIdleness bool
@@ -119,8 +125,10 @@ func (s *search) run(ctx context.Context) error {
 	for _, path := range slices.Sorted(maps.Keys(files)) {
 		info, entry := files[path], s.entries[path]
 		wasWritten := entry.Version != ledger.VersionOf(info) && s.isNew(info)
+		// Bazel goes by content, and so leaves the old date on an output that suits the plan again.
+		isExpired := ledger.IsDatedBack(info) && (!s.isKeyed(path) || !entry.IsExact())
 		switch unchanged := isUnchanged(entry, info); {
-		case unchanged && s.isCurrent(entry) && !ledger.IsDatedBack(info):
+		case unchanged && s.isCurrent(entry) && !isExpired:
 			s.keep(entry)
 		case wasWritten || s.installed[path] != nil || s.isStaleCopy(path, info, unchanged):
 			if err := s.examineNew(ctx, path, info); err != nil {
@@ -141,15 +149,13 @@ func (s *search) run(ctx context.Context) error {
 
 // keep notes a file that the ledgers vouch for.
 func (s *search) keep(entry ledger.Entry) {
-	if hasOwnCode := entry.Digest != "" || entry.Input != ""; !hasOwnCode {
-		return
-	}
-	wasBuiltByBazel := len(s.builtIn) > 0 && s.isKeyed(entry.Path)
-	if wasBuiltByBazel || s.builtFolderOf(entry.Path) != "" {
-		s.current = append(s.current, entry.Path)
-	}
-	if !isObject(entry.Path) && s.parts[0].Build.Repeats(entry.Build) {
+	if entry.Built && !isObject(entry.Path) && s.parts[0].Build.Repeats(entry.Build) {
 		s.hasProduct = true
+	}
+	hasOwnCode := entry.Digest != "" || entry.Input != ""
+	isOfBuild := s.runsBazel || s.builtFolderOf(entry.Path) != ""
+	if hasOwnCode && isOfBuild && len(s.builtIn) > 0 {
+		s.current = append(s.current, entry.Path)
 	}
 }
 
@@ -198,7 +204,7 @@ func (s *search) files() map[string]fs.FileInfo {
 func (s *search) isUnderOtherSnippet(dir string) bool {
 	root := s.parts[0].Ledger.Root()
 	for ; s.began.IsZero() && dir != root && fsutil.Within(root, dir); dir = filepath.Dir(dir) {
-		if fsutil.Exists(filepath.Join(dir, snippetStamp)) {
+		if fsutil.Exists(filepath.Join(dir, ledger.SnippetStamp)) {
 			return true
 		}
 	}
@@ -257,7 +263,7 @@ func (s *search) examineNew(ctx context.Context, path string, info fs.FileInfo) 
 		return nil
 	}
 	made := s.traceModules(path, true)
-	if !serves && !made.byGogpu && s.isExcusedLibrary(path, result) {
+	if !serves && s.isExcusedLibrary(path, result) {
 		part.Warn(os.Stderr, verdict.NewWarning(verdict.LibraryGap, "%s does not serve every target, which allow_partial allows", result.Path))
 		s.record(ledger.Entry{Path: path, Version: ledger.VersionOf(info), Plan: part.Plan.For(s.fleet)})
 		return nil
@@ -271,7 +277,7 @@ func (s *search) examineNew(ctx context.Context, path string, info fs.FileInfo) 
 	switch {
 	case serves:
 		entry.Plan, entry.Derived, entry.Input = part.Plan.For(s.fleet), isDerived, made.input
-		if made.isLinked && made.byGogpu {
+		if made.isLinked {
 			s.hasProduct = true
 		}
 		// No other output would make the build link this one again, so gogpu takes the verified link as its own.

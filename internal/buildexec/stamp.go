@@ -18,9 +18,6 @@ import (
 	"github.com/gogpu/gogpu/internal/text"
 )
 
-// snippetStamp is the name of the Make snippet's stamp.
-const snippetStamp = ".gogpu.stamp"
-
 // BeginModuleBuild is the first target of a tree with the CMake module.
 func BeginModuleBuild(ctx context.Context, stamp string, where fleet.Search, compiler buildtree.Compiler) error {
 	if _, _, err := updateStamp(ctx, stamp, where, compiler); err != nil {
@@ -43,7 +40,7 @@ func FinishModuleBuild(ctx context.Context, stamp string, where fleet.Search) er
 	if err != nil {
 		return err
 	}
-	s := search{fleet: loaded, parts: []ledger.Run{run}, began: began, builtIn: []string{run.Ledger.Root()}}
+	s := search{fleet: loaded, parts: []ledger.Run{run}, began: began, builtIn: []string{run.Ledger.Root()}, isAwayFromUser: true}
 	// The line goes with CMake's own progress, so that a clean build leaves stderr empty.
 	return s.finish(ctx, os.Stdout, false)
 }
@@ -54,7 +51,7 @@ func Stamp(ctx context.Context, stamp string, where fleet.Search, compiler build
 	isFirstBuild := !fsutil.Exists(stamp)
 	run, loaded, err := updateStamp(ctx, stamp, where, compiler)
 	// A build that records nothing beside its stamp must depend on the stamp itself.
-	recordsOutputs := filepath.Base(stamp) == snippetStamp || fsutil.Exists(string(run.Ledger))
+	recordsOutputs := filepath.Base(stamp) == ledger.SnippetStamp || fsutil.Exists(string(run.Ledger))
 	if !recordsOutputs || loaded == nil {
 		return err
 	}
@@ -63,12 +60,12 @@ func Stamp(ctx context.Context, stamp string, where fleet.Search, compiler build
 	err = cmp.Or(s.run(ctx), err)
 	// The search has entered the outputs that were renamed.
 	run.Expire(isAny)
-	if filepath.Base(stamp) == snippetStamp {
-		err = cmp.Or(err, listExpired(stamp+".expired", run.Ledger, s.due))
+	if filepath.Base(stamp) == ledger.SnippetStamp {
+		err = cmp.Or(err, listExpired(stamp+".expired", run.Ledger, s.due), markOverride(stamp+".override", loaded))
 	}
 	messages := os.Stderr
 	// Versions 1 and 2 of the snippet, which name the stamp in full, discard its messages and its status.
-	if isOldSnippet := filepath.Base(stamp) == snippetStamp && filepath.IsAbs(stamp); isOldSnippet && len(s.stale) > 0 {
+	if isOldSnippet := filepath.Base(stamp) == ledger.SnippetStamp && filepath.IsAbs(stamp); isOldSnippet && len(s.stale) > 0 {
 		if stream, ok := buildtree.MakesStderr(); ok {
 			defer stream.Close()
 			messages = stream
@@ -95,6 +92,15 @@ func listExpired(list string, book ledger.Ledger, due []string) error {
 		return nil
 	}
 	return fsutil.WriteUnsynced(list, []byte(strings.Join(names, "\n")))
+}
+
+// markOverride tells a later make, which may not find gogpu, that this build is for other targets than those of gpu.toml.
+func markOverride(marker string, loaded *fleet.Fleet) error {
+	if loaded.Override() != "" && len(loaded.Config.Targets) > 0 {
+		return os.WriteFile(marker, nil, 0o666)
+	}
+	guard.Discard(marker)
+	return nil
 }
 
 func isAny(ledger.Entry) bool { return true }

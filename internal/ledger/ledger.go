@@ -45,6 +45,9 @@ func At(path string) (Ledger, bool) {
 	return Ledger(path), strings.HasSuffix(path, "gogpu.stamp"+suffix)
 }
 
+// IsSnippets reports the ledger of the Make snippet.
+func (l Ledger) IsSnippets() bool { return filepath.Base(string(l)) == SnippetStamp+suffix }
+
 // OfProject returns the ledger of "gogpu exec". A project is known by its gpu.toml,
 // so that builds from all its folders share one. Without that, any path will do.
 func OfProject(configPath string) Ledger {

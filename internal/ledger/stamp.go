@@ -20,6 +20,9 @@ import (
 // StampVariable names the stamp in whose ledger each call records its outputs.
 const StampVariable = "GOGPU_STAMP"
 
+// SnippetStamp is the name of the Make snippet's stamp.
+const SnippetStamp = ".gogpu.stamp"
+
 const toolkitHeading = "\nplan: "
 
 // A Plan is all that decides which code a compile builds, as two digests.

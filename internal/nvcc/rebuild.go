@@ -29,6 +29,10 @@ func (c *call) addConfigToRules(line cmdline.Line, path string) error {
 }
 
 func (c *call) withConfig(line cmdline.Line, rules string) string {
+	// The snippet rebuilds gogpu's own outputs at every make. A prerequisite would have make overwrite edited ones too.
+	if c.log.Ledger.IsSnippets() {
+		return rules
+	}
 	tree := c.tree()
 	rules, ok := tree.WithFleet(rules, line, c.Fleet.Config.Path)
 	if !ok {

@@ -26,6 +26,11 @@ gogpu_status := $(shell said=$$($(foreach name,$(gogpu_settings),$(name)=$(call 
 ifeq ($(gogpu_status)$(gogpu_cleans),1)
 $(error gogpu: this build would keep code that does not serve the fleet)
 endif
+# "sudo make install" may have another PATH.
+ifeq ($(gogpu_status)$(gogpu_cleans),127)
+$(warning gogpu was not found, so files from earlier builds were not checked; set GOGPU=/path/to/gogpu)
+$(if $(GOGPU_TARGETS),,$(if $(wildcard .gogpu.stamp.override),$(error gogpu: the last build was for other targets than the fleet)))
+endif
 
 # An old date does not rebuild an output whose rule has no prerequisites, nor a link
 # whose recipe compiles its objects itself. So each outdated file gets a prerequisite.
