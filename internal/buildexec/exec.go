@@ -160,7 +160,6 @@ func searchAfter(run ledger.Run, command []string, succeeded bool) *search {
 		// Bazel writes behind this link, also what it takes from a cache.
 		s.folders = append(s.folders, fsutil.RealPath(filepath.Join(workspace, "bazel-bin")))
 		s.keyedFolder = fsutil.RealPath(filepath.Join(workspace, "bazel-out"))
-		s.runsBazel = strings.HasPrefix(programOf(command), "bazel")
 	}
 	followed := lists.Map(s.parts[1:], func(part ledger.Run) string { return part.Ledger.Root() })
 	s.folders = append(s.folders, followed...)

@@ -102,9 +102,8 @@ func (s *search) describeLeftover(path string, info fs.FileInfo) (entry ledger.E
 	return entry, true
 }
 
-func (s *search) examineLeftover(ctx context.Context, path string, info fs.FileInfo) error {
+func (s *search) examineLeftover(ctx context.Context, path string, info fs.FileInfo, unchanged bool) error {
 	entry, part, name := s.entries[path], s.partOf(path), s.nameOf(path)
-	unchanged := isUnchanged(entry, info)
 	if !unchanged {
 		// The Make snippet has no end of its build at which to notice a new name.
 		renamed, from := s.renamed(path, info)
@@ -134,7 +133,7 @@ func (s *search) examineLeftover(ctx context.Context, path string, info fs.FileI
 	// While a replacement fails, the ledger must still tell what it has replaced.
 	isNews := !unchanged && !wasReplaced
 	isDue := s.isDue(entry, info) && !wasReplaced
-	canWait := isDue || s.isKeyed(path) || s.isByHand || s.runsBazel
+	canWait := isDue || s.isKeyed(path) || s.isByHand || s.runsBazel()
 	switch {
 	case err != nil:
 		return err

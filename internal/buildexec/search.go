@@ -51,9 +51,6 @@ type search struct {
 	// isByHand marks a command that runs the compiler itself. The folder's other files are not its outputs.
 	isByHand bool
 
-	// runsBazel marks a command that writes only to keyedFolder.
-	runsBazel bool
-
 	// ranSCons tells that the command has run SCons, whatever it is called itself.
 	ranSCons bool
 
@@ -121,30 +118,37 @@ func (s *search) run(ctx context.Context) error {
 	s.startChecker()
 	defer s.checker.Close()
 	// Leftovers come last, since what the build has made tells which of them it no longer wants.
-	var earlier []string
+	earlier := map[string]bool{} // whether each is unchanged
 	for _, path := range slices.Sorted(maps.Keys(files)) {
 		info, entry := files[path], s.entries[path]
 		wasWritten := entry.Version != ledger.VersionOf(info) && s.isNew(info)
-		// Bazel goes by content, and so leaves the old date on an output that suits the plan again.
-		isExpired := ledger.IsDatedBack(info) && (!s.isKeyed(path) || !entry.IsExact())
 		switch unchanged := isUnchanged(entry, info); {
-		case unchanged && s.isCurrent(entry) && !isExpired:
+		case unchanged && s.isCurrent(entry) && !s.isExpired(entry, info):
 			s.keep(entry)
 		case wasWritten || s.installed[path] != nil || s.isStaleCopy(path, info, unchanged):
 			if err := s.examineNew(ctx, path, info); err != nil {
 				return err
 			}
 		case s.mayBeLeftover(path, info):
-			earlier = append(earlier, path)
+			earlier[path] = unchanged
 		}
 	}
-	for _, path := range earlier {
-		if err := s.examineLeftover(ctx, path, files[path]); err != nil {
+	for _, path := range slices.Sorted(maps.Keys(earlier)) {
+		if err := s.examineLeftover(ctx, path, files[path], earlier[path]); err != nil {
 			return err
 		}
 	}
 	s.parts[0].Ledger.Compact()
 	return nil
+}
+
+// isExpired reports an output that was dated back, and must be made again. Bazel goes
+// by content, and so leaves the old date on an output that suits the plan once more.
+func (s *search) isExpired(entry ledger.Entry, info fs.FileInfo) bool {
+	if !ledger.IsDatedBack(info) {
+		return false
+	}
+	return !s.isKeyed(entry.Path) || !entry.IsExact()
 }
 
 // keep notes a file that the ledgers vouch for.
@@ -153,7 +157,7 @@ func (s *search) keep(entry ledger.Entry) {
 		s.hasProduct = true
 	}
 	hasOwnCode := entry.Digest != "" || entry.Input != ""
-	isOfBuild := s.runsBazel || s.builtFolderOf(entry.Path) != ""
+	isOfBuild := s.runsBazel() || s.builtFolderOf(entry.Path) != ""
 	if hasOwnCode && isOfBuild && len(s.builtIn) > 0 {
 		s.current = append(s.current, entry.Path)
 	}

@@ -50,8 +50,9 @@ func FinishModuleBuild(ctx context.Context, stamp string, where fleet.Search) er
 func Stamp(ctx context.Context, stamp string, where fleet.Search, compiler buildtree.Compiler) error {
 	isFirstBuild := !fsutil.Exists(stamp)
 	run, loaded, err := updateStamp(ctx, stamp, where, compiler)
+	isSnippets := filepath.Base(stamp) == ledger.SnippetStamp
 	// A build that records nothing beside its stamp must depend on the stamp itself.
-	recordsOutputs := filepath.Base(stamp) == ledger.SnippetStamp || fsutil.Exists(string(run.Ledger))
+	recordsOutputs := isSnippets || fsutil.Exists(string(run.Ledger))
 	if !recordsOutputs || loaded == nil {
 		return err
 	}
@@ -60,12 +61,12 @@ func Stamp(ctx context.Context, stamp string, where fleet.Search, compiler build
 	err = cmp.Or(s.run(ctx), err)
 	// The search has entered the outputs that were renamed.
 	run.Expire(isAny)
-	if filepath.Base(stamp) == ledger.SnippetStamp {
+	if isSnippets {
 		err = cmp.Or(err, listExpired(stamp+".expired", run.Ledger, s.due), markOverride(stamp+".override", loaded))
 	}
 	messages := os.Stderr
 	// Versions 1 and 2 of the snippet, which name the stamp in full, discard its messages and its status.
-	if isOldSnippet := filepath.Base(stamp) == ledger.SnippetStamp && filepath.IsAbs(stamp); isOldSnippet && len(s.stale) > 0 {
+	if isOldSnippet := isSnippets && filepath.IsAbs(stamp); isOldSnippet && len(s.stale) > 0 {
 		if stream, ok := buildtree.MakesStderr(); ok {
 			defer stream.Close()
 			messages = stream
@@ -96,7 +97,7 @@ func listExpired(list string, book ledger.Ledger, due []string) error {
 
 // markOverride tells a later make, which may not find gogpu, that this build is for other targets than those of gpu.toml.
 func markOverride(marker string, loaded *fleet.Fleet) error {
-	if loaded.Override() != "" && len(loaded.Config.Targets) > 0 {
+	if loaded.ReplacesDeclared() {
 		return os.WriteFile(marker, nil, 0o666)
 	}
 	guard.Discard(marker)

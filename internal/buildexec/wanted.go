@@ -47,6 +47,11 @@ func (s *search) isKeyed(path string) bool {
 	return s.keyedFolder != "" && fsutil.Within(s.keyedFolder, path)
 }
 
+// runsBazel reports a command that writes only to keyedFolder.
+func (s *search) runsBazel() bool {
+	return s.keyedFolder != "" && strings.HasPrefix(s.parts[0].Build.Program, "bazel")
+}
+
 // isUnderPresentStamp reports a file that was written after the Make snippet last saw the plan change.
 func (s *search) isUnderPresentStamp(info fs.FileInfo) bool {
 	stamp, err := os.Stat(s.stamp)

@@ -78,8 +78,11 @@ func platformDir(tree Tree) string {
 // IsOfDroppedTarget reports an object of a target that its CMake project no longer has.
 func IsOfDroppedTarget(object string) bool {
 	target := regexp.MustCompile(`^.*/CMakeFiles/[^/]+\.dir\b`).FindString(object)
+	if target == "" {
+		return false
+	}
 	for folder := range fsutil.Upward(filepath.Dir(object)) {
-		if listed, err := os.ReadFile(filepath.Join(folder, "CMakeFiles", "TargetDirectories.txt")); err == nil && target != "" {
+		if listed, err := os.ReadFile(filepath.Join(folder, "CMakeFiles", "TargetDirectories.txt")); err == nil {
 			return !strings.Contains(string(listed), strings.TrimPrefix(target, folder)+"\n")
 		}
 	}

@@ -135,6 +135,9 @@ func (f *Fleet) Targets() []gencode.Target { return slices.Concat(f.Declared, f.
 // Override names the flag or variable that replaced the targets of gpu.toml, or is empty.
 func (f *Fleet) Override() string { return f.override }
 
+// ReplacesDeclared reports whether an override has taken the place of targets that gpu.toml declares.
+func (f *Fleet) ReplacesDeclared() bool { return f.Override() != "" && len(f.Config.Targets) > 0 }
+
 // Origin returns the lines of gpu.toml that gave a target its GPU and its
 // driver. Each is zero when that came from elsewhere.
 func (f *Fleet) Origin(target gencode.Target) (gpuAt, driverAt config.Position) {

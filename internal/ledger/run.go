@@ -28,7 +28,7 @@ type Build struct {
 	// Folder and Command are digests, and are empty outside "gogpu exec".
 	Folder, Command string `json:",omitempty"`
 
-	// Includes is the digest of a command that makes nothing more, as "make" is for "make all".
+	// Includes is the digest of a second command whose outputs this one makes too: "make all" includes "make".
 	Includes string `json:"-"`
 
 	// Program is the name of the program or script that the command runs.

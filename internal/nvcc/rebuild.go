@@ -39,8 +39,7 @@ func (c *call) withConfig(line cmdline.Line, rules string) string {
 		c.warn(fmt.Sprintf("an edit of %q will not rebuild: a dependency file cannot hold that path", c.Fleet.Config.Path))
 	}
 	// Under gogpu exec and the CMake module, the ledger rebuilds what was built for other targets.
-	isNarrowed := c.Fleet.Override() != "" && len(c.Fleet.Config.Targets) > 0
-	if isNarrowed && c.log.Ledger == "" && tree.IsCMake() {
+	if c.Fleet.ReplacesDeclared() && c.log.Ledger == "" && tree.IsCMake() {
 		c.explain("every build will compile this again, until one is for the fleet of gpu.toml")
 		rules = tree.AlwaysStale(rules)
 	}
